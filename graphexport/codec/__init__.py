@@ -1,0 +1,1 @@
+"""The walk that turns a graph into a block, and its mirror."""

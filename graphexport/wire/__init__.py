@@ -1,0 +1,1 @@
+"""Bytes: tokens, streams, compression and frames. Nothing here knows a user's types."""

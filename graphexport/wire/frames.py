@@ -1,0 +1,133 @@
+"""Frames: the checksummed unit of a file.
+
+    run   = SIGNATURE frame...
+    frame = kind:u8 length:varint header_check:u32 payload check:u32
+
+The header has a check of its own, so a damaged length is never taken for a file cut short.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.libc.string import memcpy
+from xxhash import xxh3_64_intdigest
+
+from graphexport.errors import FormatError
+
+MAGIC = b"\x89GX"
+VERSION = 1
+SIGNATURE = MAGIC + bytes([VERSION])
+VALUE_FRAME = ord("V")
+"""A whole run in one frame, with salt 0: what `dumps` writes."""
+
+CHECK_SIZE = 4
+MAX_HEADER_SIZE = 1 + 9 + CHECK_SIZE
+
+
+class CutShortError(FormatError):
+    """The input ends inside a signature or frame that is sound as far as it goes."""
+
+
+def check_signature(data: Any, origin: int = 0) -> None:
+    """Refuse `data` unless it starts a run; `origin` is its offset in the file."""
+    start = bytes(data[:4])
+    if start == SIGNATURE:
+        return
+    if SIGNATURE.startswith(start):
+        cause = "the file ends inside its signature" if start else "the file is empty"
+        raise CutShortError(f"at byte {origin + len(start)}: {cause}")
+    if not start.startswith(MAGIC):
+        raise FormatError(f"at byte {origin}: not a graphexport file (it starts with {start!r})")
+    raise FormatError(
+        f"at byte {origin + 3}: format version {start[3]}, but this release reads version "
+        f"{VERSION}; upgrade graphexport, unless the file is damaged"
+    )
+
+
+def pack_frame(kind: cython.uchar, payload: bytes, salt: Any = 0, prefix: bytes = b"") -> bytes:
+    """Return `prefix` and then one frame."""
+    header = cython.declare(cython.uchar[16])
+    header[0] = kind
+    size: cython.Py_ssize_t = 1
+    length: cython.Py_ssize_t = len(payload)
+    rest: cython.Py_ssize_t = length
+    while rest >= 0x80:
+        header[size] = (rest & 0x7F) | 0x80
+        rest >>= 7
+        size += 1
+    header[size] = rest
+    size += 1
+    _put_check(header + size, cython.cast(cython.p_char, header)[:size], salt)
+    size += 4
+
+    frame: bytes = PyBytes_FromStringAndSize(cython.NULL, len(prefix) + size + length + 4)
+    out: cython.p_uchar = cython.cast(cython.p_uchar, PyBytes_AS_STRING(frame))
+    memcpy(out, PyBytes_AS_STRING(prefix), len(prefix))
+    out += len(prefix)
+    memcpy(out, header, size)
+    memcpy(out + size, PyBytes_AS_STRING(payload), length)
+    _put_check(out + size + length, payload, salt)
+    return frame
+
+
+def unpack_header(
+    data: bytes, start: cython.Py_ssize_t, salt: Any = 0, origin: Any = 0
+) -> tuple[int, int, int]:
+    """Check the header at `data[start]`; return its kind, and where its payload starts and ends.
+
+    `origin` is the offset of `data` in the file, for messages.
+    """
+    raw: cython.p_uchar = cython.cast(cython.p_uchar, PyBytes_AS_STRING(data))
+    end: cython.Py_ssize_t = start + 1
+    length: cython.ulonglong = 0
+    shift: cython.int = 0
+    while True:
+        if start < 0 or end + 5 > len(data):
+            raise CutShortError(f"at byte {origin + start}: the file ends inside a frame header")
+        length |= cython.cast(cython.ulonglong, raw[end] & 0x7F) << shift
+        shift += 7
+        end += 1
+        if raw[end - 1] < 0x80 or shift == 63:
+            break
+    if not _has_check(raw + end, data[start:end], salt):
+        raise FormatError(f"at byte {origin + start}: a frame header fails its checksum")
+    return raw[start], end + 4, end + 4 + length
+
+
+def unpack_frame(
+    data: bytes, start: cython.Py_ssize_t, salt: Any = 0, origin: Any = 0
+) -> tuple[int, Any, int]:
+    """Check the frame at `data[start]`; return its kind, its payload and where it ends.
+
+    The payload is bytes, or a view of `data` where a copy would cost more.
+    """
+    kind, first, last = unpack_header(data, start, salt, origin)
+    if last > len(data) - 4:
+        raise CutShortError(
+            f"at byte {origin + start}: the file ends {last + 4 - len(data)} bytes before "
+            "the end of this frame"
+        )
+    end: cython.Py_ssize_t = last
+    payload = data[first:end] if len(data) < 4096 else memoryview(data)[first:end]
+    if not _has_check(cython.cast(cython.p_uchar, PyBytes_AS_STRING(data)) + end, payload, salt):
+        raise FormatError(f"at byte {origin + start}: a frame fails its checksum")
+    return kind, payload, end + 4
+
+
+@cython.cfunc
+def _put_check(out: cython.p_uchar, data: Any, salt: Any) -> cython.int:
+    check: cython.ulonglong = xxh3_64_intdigest(data, salt)
+    i: cython.int
+    for i in range(4):
+        out[i] = (check >> (8 * i)) & 0xFF
+    return 0
+
+
+@cython.cfunc
+def _has_check(stored: cython.p_uchar, data: Any, salt: Any) -> cython.bint:
+    check: cython.ulonglong = xxh3_64_intdigest(data, salt)
+    i: cython.int
+    for i in range(4):
+        check ^= cython.cast(cython.ulonglong, stored[i]) << (8 * i)
+    return check & 0xFFFFFFFF == 0
