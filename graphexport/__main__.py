@@ -1,0 +1,6 @@
+"""``python -m graphexport``."""
+
+from graphexport.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="graphexport")

@@ -1,0 +1,133 @@
+"""What every command shares: messages, exit statuses, options and the progress bar.
+
+A command raises `GraphExportError` for a fault in the data and `click.UsageError` for a wrong
+call, and catches neither.
+"""
+
+import functools
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from graphexport.errors import GraphExportError, LimitError
+from graphexport.limits import DEFAULT_LIMITS, Limits
+
+DATA_FAULT = 1
+WRONG_CALL = 2
+
+# Control characters, line and direction controls, and surrogates, which no terminal can encode.
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_BAD_PATH = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
+
+
+def harmless(text: object) -> str:
+    """Return `text` as one line that can't steer a terminal."""
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def tell(message: object) -> None:
+    """Print one line on stderr."""
+    click.echo(harmless(message), err=True)
+
+
+def print_json(report: object) -> None:
+    """Print a report of plain values. The text is ASCII, so it is safe on a terminal."""
+    import json
+
+    click.echo(json.dumps(report, indent=2, allow_nan=False))
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Turn failures into one line on stderr and an exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            yield
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.message = harmless(error.message)
+        raise
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits, which would fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)  # As if killed by SIGPIPE, which Windows has no name for.
+    except OSError as error:
+        cause = error.strerror or str(error)
+        tell(f"Error: {error.filename}: {cause}" if error.filename else f"Error: {cause}")
+        sys.exit(WRONG_CALL if isinstance(error, _BAD_PATH) else DATA_FAULT)
+    except (GraphExportError, MemoryError) as error:
+        tell(f"Error: {str(error) or 'out of memory'}")
+        if isinstance(error, LimitError):
+            _name_limit_flags(str(error))
+        sys.exit(DATA_FAULT)
+
+
+def _name_limit_flags(message: str) -> None:
+    for name in Limits._fields:
+        if re.search(rf"(?i)\blimits[.(]{name}\b", message):
+            tell(f"If you trust the input, raise the limit with {_limit_flag(name)}.")
+
+
+def _limit_flag(name: str) -> str:
+    return "--max-" + name.replace("_", "-")
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+"""Gives the command `as_json: bool`."""
+
+
+def limit_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add a ``--max-...`` flag for each field of `Limits`; gives the command `limits: Limits`."""
+
+    @functools.wraps(function)
+    def with_limits(*arguments: Any, **options: Any) -> None:
+        limits = Limits(*(options.pop(f"max_{name}") for name in Limits._fields))
+        function(*arguments, limits=limits, **options)
+
+    command: Callable[..., None] = with_limits
+    for name, default in reversed(DEFAULT_LIMITS._asdict().items()):
+        command = click.option(
+            _limit_flag(name),
+            type=click.IntRange(1, 1 << 62),
+            default=default,
+            metavar="N",
+            help=f"Limit on {name.replace('_', ' ')} (default: {default:,}).",
+        )(command)
+    return command
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, float | None], None]]:
+    """Yield `show(items_done, fraction_done_or_None)`, which draws only on a terminal.
+
+    Call it once for some hundred items, not for each.
+    """
+    if not sys.stderr.isatty():
+        yield lambda items, fraction: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[items]:,} items"),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(harmless(label), total=None, items=0)
+        yield lambda items, fraction: bar.update(
+            task, items=items, completed=fraction, total=None if fraction is None else 1
+        )
