@@ -1,0 +1,93 @@
+"""Fit the fields that a file stores to the class as it is today."""
+
+from typing import NamedTuple
+
+from graphexport.errors import ClassError
+from graphexport.model.adapters import CACHED_HASH, Adapter, Default, OpaqueAdapter
+from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
+
+_OWN_FIELDS = {"model": (EXTRA, PRIVATE, FIELDS_SET), "item": (ITEM_ATTRIBUTES,)}
+"""State that only one kind of class has."""
+
+
+class Fit(NamedTuple):
+    targets: list[str | None]
+    """Today's name for each stored field, or None to skip it."""
+
+    added: dict[str, Default]
+    """The fields that get no stored value."""
+
+
+class Evolution:
+    """How one stored class maps onto one of today's."""
+
+    def __init__(self, stored: StoredClass, adapter: Adapter) -> None:
+        self.stored = stored
+        self.adapter = adapter
+        self._name = adapter.stored.name
+        self._declared = set(adapter.stored.declared)
+        self._was_declared = set(stored.declared)
+        opaque = isinstance(adapter, OpaqueAdapter) or stored.kind in ("enum", "custom")
+        if opaque and stored.kind != adapter.kind:
+            raise ClassError(
+                f"{self._name} is stored as kind {stored.kind!r} but is now {adapter.kind!r}; "
+                'read it as Records with unknown="record", leaving it out of types'
+            )
+        kept = {self.target(name) for name in stored.declared}
+        self._new = [name for name in adapter.stored.declared if name not in kept]
+        for name in stored.declared:
+            target = self.target(name)
+            if target is not None and self._declared and target not in self._declared:
+                raise self._no_place_for(name)
+
+    def target(self, name: str) -> str | None:
+        """Today's name for a stored field."""
+        options = self.adapter.options
+        if name in options.dropped and name not in self._declared:
+            return None
+        if name == FIELDS_SET and self.adapter.kind != "model":
+            return None
+        # Where a new field took the old name, a file that has both is already up to date.
+        if name in self._declared and options.renamed.get(name) in self._was_declared:
+            return name
+        return options.renamed.get(name, name)
+
+    def fit(self, names: tuple[str, ...]) -> Fit:
+        """Fit the fields that one stored instance has."""
+        targets = [self.target(name) for name in names]
+        filled: set[str] = set()
+        for name, target in zip(names, targets, strict=True):
+            if target is None:
+                continue
+            if target in filled:
+                raise ClassError(f"two stored fields of {self._name} are both {target!r} now")
+            if not self._has_place(target):
+                raise self._no_place_for(name)
+            filled.add(target)
+        unset = self.adapter.stored.declared if self.adapter.kind == "tuple" else self._new
+        added = {name: self._default(name) for name in unset if name not in filled}
+        if self.adapter.caches_hash:
+            added[CACHED_HASH] = lambda _: None
+        return Fit(targets, {name: make for name, make in added.items() if make is not None})
+
+    def _has_place(self, name: str) -> bool:
+        adapter = self.adapter
+        if name in _OWN_FIELDS.get(self.stored.kind, ()):
+            return self.stored.kind == adapter.kind
+        return adapter.has_dict or name in adapter.slots or name in self._declared
+
+    def _default(self, name: str) -> Default | None:
+        default = self.adapter.default(name)
+        if default is None and not self.adapter.new_fields_stay_unset:
+            raise ClassError(
+                f"field {name!r} of {self._name} is not in the file and has no default; give it "
+                f"one, or if it had another name, pass renamed={{old: {name!r}}} to gx.register"
+            )
+        return default
+
+    def _no_place_for(self, name: str) -> ClassError:
+        name = name[:80]
+        return ClassError(
+            f"the file has a field {name!r} that {self._name} has not; pass "
+            f"renamed={{{name!r}: new}} or dropped=[{name!r}] to gx.register"
+        )

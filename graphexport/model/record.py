@@ -1,0 +1,78 @@
+"""A class as a file describes it, and the stand-in for its instances."""
+
+import reprlib
+from typing import Any, NamedTuple
+
+KINDS = ("object", "tuple", "enum", "custom", "model", "item")
+"""How a class keeps its state. A kind's position here is its number in a file."""
+
+FIELDS_SET = "__pydantic_fields_set__"
+EXTRA = "__pydantic_extra__"
+PRIVATE = "__pydantic_private__"
+ITEM_ATTRIBUTES = "__dict__"
+"""The field for what a Scrapy Item holds as attributes, beside its values."""
+
+
+class StoredClass(NamedTuple):
+    name: str
+    kind: str
+    declared: tuple[str, ...]
+
+
+class Record:
+    """An instance whose class is not at hand. Exporting it stores that instance again.
+
+    Read a field as `record["title"]` or `record.title`; `record.fields` holds all of them.
+    Records are equal only to themselves, so they can stand in for any set member or key.
+    """
+
+    __slots__ = ("__weakref__", "fields", "stored_class")
+
+    def __init__(self, stored_class: StoredClass, fields: dict[str, Any]) -> None:
+        self.stored_class = stored_class
+        self.fields = fields
+
+    @property
+    def class_name(self) -> str:
+        return self.stored_class.name
+
+    @property
+    def kind(self) -> str:
+        return self.stored_class.kind
+
+    @property
+    def declared(self) -> tuple[str, ...]:
+        return self.stored_class.declared
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.fields[name] = value
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields
+
+    __iter__ = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Record.__slots__ or name not in self.fields:
+            raise AttributeError(f"this Record has no field {name!r}")
+        return self.fields[name]
+
+    @reprlib.recursive_repr()
+    def __repr__(self) -> str:
+        fields = "".join(f", {name}={_brief(value)}" for name, value in self.fields.items())
+        return f"Record({self.class_name!r}{fields})"
+
+
+class _Brief(reprlib.Repr):
+    """Stops at the next Record: in a linked graph, each would otherwise print all the others."""
+
+    def repr_Record(self, record: Record, level: int) -> str:
+        return f"Record({record.class_name!r}, ...)"
+
+
+_shortener = _Brief()
+_shortener.maxstring = _shortener.maxother = 80
+_brief = _shortener.repr
