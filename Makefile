@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench build test lint
+.PHONY: bench build demo test lint
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -11,6 +11,9 @@ $(VENV)/installed: pyproject.toml
 
 build: $(VENV)/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
+
+demo: build
+	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
 
 test: build
 	$(BIN)/pytest
