@@ -33,11 +33,11 @@ def open_locked(path: str, flags: int, mode: int = 0o666) -> io.FileIO:
 
 def release(file: io.FileIO) -> None:
     """Close a locked file, and free it even if a forked child still has the descriptor."""
-    with file:
-        if sys.platform != "win32":
-            import fcntl
+    if sys.platform != "win32" and not file.closed:
+        import fcntl
 
-            fcntl.flock(file, fcntl.LOCK_UN)
+        fcntl.flock(file, fcntl.LOCK_UN)
+    file.close()
 
 
 def _lock(descriptor: int, path: str) -> None:

@@ -4,6 +4,7 @@ import io
 import os
 import stat
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
@@ -24,23 +25,25 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         return
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
-    draft = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+    draft = os.path.join(folder, f".{name[:50]}.{zlib.crc32(os.fsencode(name)):08x}.tmp")
     with ExitStack() as stack:
         old = _hold(target, stack)
         try:
+            if stale := _hold(draft, stack):  # Left by a kill, or its writer would hold it.
+                remove(draft, stale)
             new = create_like(draft, old)
         except OSError as error:
             raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        stack.callback(release, new)
         try:
-            with new:
-                # Its own descriptor, since text and gzip wrappers close what they wrap.
-                with open(os.dup(new.fileno()), "wb") as file:
-                    yield file
-                os.fsync(new.fileno())
-            move(draft, target, old or _hold(target, stack))
+            # Its own descriptor, since text and gzip wrappers close what they wrap.
+            with open(os.dup(new.fileno()), "wb") as file:
+                yield file
+            os.fsync(new.fileno())
+            move(draft, target, new, old or _hold(target, stack))
         except BaseException:
             with suppress(OSError):
-                os.unlink(draft)
+                remove(draft, new)
             raise
 
 
@@ -73,11 +76,14 @@ def create_like(path: str, old: io.FileIO | None) -> io.FileIO:
 
 def move(draft: str, target: str, *open_files: io.FileIO | None) -> None:
     """Rename `draft` over `target`, durably."""
-    if sys.platform == "win32":  # It renames no file that is open.
-        for file in filter(None, open_files):
-            file.close()
+    _close_on_windows(*open_files)
     os.replace(draft, target)
     sync_folder(target)
+
+
+def remove(path: str, open_file: io.FileIO) -> None:
+    _close_on_windows(open_file)
+    os.unlink(path)
 
 
 def sync_folder(path: str) -> None:
@@ -88,6 +94,13 @@ def sync_folder(path: str) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _close_on_windows(*files: io.FileIO | None) -> None:
+    """Windows neither renames nor removes a file that is open. Elsewhere the lock must last."""
+    if sys.platform == "win32":
+        for file in filter(None, files):
+            file.close()
 
 
 def _hold(path: str, stack: ExitStack) -> io.FileIO | None:
