@@ -17,6 +17,7 @@ from typing import Any
 import click
 
 from graphexport.errors import GraphExportError, LimitError
+from graphexport.formats.registry import OptionError
 from graphexport.limits import DEFAULT_LIMITS, Limits
 
 DATA_FAULT = 1
@@ -52,9 +53,14 @@ def reporting() -> Iterator[None]:
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             yield
         sys.stdout.flush()
+    except click.UsageError as error:
+        raise click.UsageError(harmless(error.format_message()), error.ctx) from None
+    except OptionError as error:
+        tell(f"Error: {error}")
+        sys.exit(WRONG_CALL)
     except click.ClickException as error:
-        error.message = harmless(error.message)
-        raise
+        tell(f"Error: {error.format_message()}")
+        sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
@@ -107,12 +113,12 @@ def limit_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, float | None], None]]:
+def progress(label: str, shown: bool = True) -> Iterator[Callable[[int, float | None], None]]:
     """Yield `show(items_done, fraction_done_or_None)`, which draws only on a terminal.
 
     Call it once for some hundred items, not for each.
     """
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda items, fraction: None
         return
     from rich.console import Console

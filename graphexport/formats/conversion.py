@@ -1,0 +1,161 @@
+"""From any readable format to any writable one."""
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from graphexport.errors import ExportError, GraphExportError
+from graphexport.formats import registry
+from graphexport.formats.exporter import Exporter
+from graphexport.formats.files import allowed_bytes
+from graphexport.formats.registry import Location, OptionError, open_source
+from graphexport.formats.source import Entry, Source
+
+Progress = Callable[[int, float | None], None]
+Options = dict[str, Any]
+
+_FOR_BOTH_SIDES = ("limits", "refs", "escape_formulas")
+
+
+class Converted(NamedTuple):
+    """How many items were written, were left out for an error, and were not selected."""
+
+    items: int
+    failed: int
+    dropped: int
+
+
+def read_entries(source: Location, format: str | None = None, **options: Any) -> Iterator[Entry]:
+    """Stream the items of any readable format, each with its provenance."""
+    with open_source(source, format, **options) as opened:
+        yield from opened.entries()
+
+
+def read_value(source: Location, format: str | None = None, **options: Any) -> Any:
+    """Read any readable format whole: its document, or else the list of its items."""
+    with open_source(source, format, **options) as opened:
+        return opened.value()
+
+
+def convert(
+    source: Location,
+    target: Location,
+    *,
+    format: str | None = None,
+    input_format: str | None = None,
+    on_error: Callable[[GraphExportError], None] | None = None,
+    skip_bad_input: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Converted:
+    """Write the items of `source` to `target`; each format goes by its extension unless named.
+
+    An option goes to the target if that takes it, else to the source; `input_NAME` goes to the
+    source. Input that can't be read is an error, and leaves the target as it was. An item that
+    the target can't hold is left out: it goes to `on_error`, or else is raised at the end.
+    """
+    source_class = registry.find("sources", source, input_format)
+    exporter_class = registry.find("exporters", target, format)
+    reading, writing = _split(options, source_class, exporter_class)
+    faults = _Faults(on_error)
+    if skip_bad_input:
+        reading["on_error"] = faults.add
+    _refuse_feedback(source, target, options)
+    opened: Source = registry.build(source_class, source, reading)
+    with opened:
+        _add_defaults(writing, opened, exporter_class)
+        exporter: Exporter = registry.build(exporter_class, target, writing)
+        exporter.on_error = faults.add
+        exporter.takes_keys = writing.get("key") == opened.key_field
+        is_document = opened.is_document()
+        with exporter:
+            _copy(opened, exporter, is_document, progress or (lambda *_: None))
+            if faults.count:
+                exporter.flush()
+            if faults.count and not exporter.exported:
+                raise faults.summary("nothing was written")
+    if faults.count and on_error is None:
+        raise faults.summary(f"the other {exporter.exported:,} were written")
+    return Converted(exporter.exported, faults.count, exporter.dropped)
+
+
+class _Faults:
+    def __init__(self, report: Callable[[GraphExportError], None] | None) -> None:
+        self.report = report
+        self.count = 0
+        self.first: GraphExportError = ExportError()
+
+    def add(self, error: GraphExportError) -> None:
+        self.first = self.first if self.count else error
+        self.count += 1
+        if self.report:
+            self.report(error)
+
+    def summary(self, outcome: str) -> GraphExportError:
+        counted = f"{self.count:,} {'item' if self.count == 1 else 'items'} failed; {outcome}"
+        return type(self.first)(counted if self.report else f"{self.first} ({counted})")
+
+
+def _split(options: Options, source_class: type, exporter_class: Any) -> tuple[Options, Options]:
+    readable, writable = map(registry.option_names, (source_class, exporter_class))
+    if not exporter_class.is_text:
+        writable.discard("encoding")
+    if "fields" in options:
+        options["fields_to_export"] = options.pop("fields")
+    reading: Options = {}
+    writing: Options = {"atomic": options.get("mode") != "stream"}
+    for name, value in options.items():
+        if name in writable:
+            writing[name] = value
+        if name in readable and (name not in writable or name in _FOR_BOTH_SIDES):
+            reading.setdefault(name, value)
+        elif name.startswith("input_") and name.removeprefix("input_") in readable:
+            reading[name.removeprefix("input_")] = value
+        elif name not in writable:
+            raise OptionError(f"the option {name} fits neither the input nor the output")
+    return reading, writing
+
+
+def _add_defaults(writing: Options, source: Source, exporter_class: type) -> None:
+    """What the target should take from the source, unless it is told otherwise."""
+    defaults: Options = {
+        "one_graph": source.shares and writing.get("mode") != "stream",
+        "table": source.path and os.path.basename(registry.split_name(source.path)[0]),
+    }
+    names = registry.option_names(exporter_class)
+    if "key" in names:
+        defaults["key"] = source.key_field
+    for name in defaults.keys() & names:
+        writing.setdefault(name, defaults[name])
+
+
+def _refuse_feedback(source: Location, target: Location, options: Options) -> None:
+    paths = [path for path in map(registry.path_of, (source, target)) if path]
+    both_exist = len(paths) == 2 and all(map(os.path.isfile, paths))
+    if options.get("append") and both_exist and os.path.samefile(*paths):
+        raise OptionError("a file can't be appended to itself")
+
+
+def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progress) -> None:
+    size = source.stored_size()
+    if size is not None and source.shares:
+        exporter.allowance = allowed_bytes(size, exporter.limits)
+    if exporter.export_source(source, progress):
+        return
+    if is_document and not exporter.selection.provenance:
+        exporter.export_document(source.value())
+        return
+    step = 1 if exporter.mode == "stream" else 256
+    export: Callable[[list[Any]], None] = exporter.export_items
+    batches: Iterator[list[Any]]
+    if source.has_provenance and (exporter.keeps_provenance or exporter.selection.provenance):
+        export, entries = exporter.export_entries, iter(source.entries())
+        batches = iter(lambda: list(islice(entries, step)), [])
+    else:
+        batches = ([item] for item in source.items()) if step == 1 else source.batches()
+    done = 0
+    for batch in batches:
+        export(batch)
+        done += len(batch)
+        progress(done, source.fraction())

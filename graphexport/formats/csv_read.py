@@ -1,0 +1,246 @@
+"""Read CSV and TSV as people save them. Every cell is text."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from graphexport.formats.csv_cells import is_formula
+from graphexport.formats.files import Pieces, chunks
+from graphexport.formats.registry import Location, OptionError
+from graphexport.formats.source import NOT_UTF8, Source
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_LINES = 200
+_MOST_TITLE_ROWS = 10
+_is_number = re.compile(r"[-+]?[\d.,:/-]+").fullmatch
+
+Record = tuple[list[str], str, int]
+"""A row's cells, its text in the file, and the number of its first line."""
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    records: Iterator[Record]
+    """What follows the header."""
+    has_bom: bool
+    preamble: str
+    header_text: str
+
+    @property
+    def line_ending(self) -> str:
+        return self.header_text[len(self.header_text.rstrip("\r\n")) :]
+
+
+def checked_separators(separator: str | None, line_separator: str | None) -> None:
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise OptionError("the separator must be one character, and no quote or line end")
+    if line_separator is not None and (
+        not line_separator or {'"', separator or ","} & set(line_separator)
+    ):
+        raise OptionError("the line separator can't be empty, or hold a quote or the separator")
+
+
+class CsvSource(Source):
+    default_separator = ","
+
+    def __init__(
+        self,
+        location: Location,
+        *,
+        separator: str | None = None,
+        line_separator: str | None = None,
+        header_line: int | None = None,
+        escape_formulas: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(location, **options)
+        checked_separators(separator, line_separator)
+        self.separator, self.line_separator = separator, line_separator
+        self.header_line, self.escape_formulas = header_line, escape_formulas
+        # The csv module has this one limit for the whole process; it is only ever raised.
+        csv.field_size_limit(max(csv.field_size_limit(), (1 << 31) - 1))
+
+    def items(self) -> Iterator[dict[str, str]]:
+        layout = self.layout
+        names, width = layout.names, len(layout.names)
+        for cells, text, line in layout.records:
+            if _is_blank(cells, text):
+                continue
+            if len(cells) > width and any(cells[width:]):
+                cause = f"{len(cells)} cells, but the header has {width} (split at "
+                hint = f"{layout.separator!r}; see --input-separator and --header-line)"
+                self.reject(self.fault(f"line {line}", cause + hint))
+                continue
+            if "'" in text:
+                cells = self._unescaped(cells)
+            yield dict(zip(names, cells, strict=False))
+
+    @cached_property
+    def layout(self) -> Layout:
+        lines = self._lines()
+        sample = list(islice(lines, _SAMPLE_LINES + (self.header_line or 0)))
+        has_bom = bool(sample) and sample[0].startswith("\ufeff")
+        if has_bom:
+            sample[0] = sample[0][1:]
+        if sample and "\0" in sample[0]:
+            raise self.fault("line 1", NOT_UTF8)
+        stated = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', sample[0]) if sample else None
+        skipped = self.header_line - 1 if self.header_line else int(bool(stated))
+        preamble, sample = sample[:skipped], sample[skipped:]
+        separator = self.separator or (stated[1] if stated else self._guess_separator(sample))
+        records = self._records(chain(sample, lines), separator, skipped + 1)
+        head = list(islice(records, 2 * _MOST_TITLE_ROWS))
+        while head and _is_blank(*head[0][:2]):
+            preamble.append(head.pop(0)[1])
+            head += islice(records, 1)
+        if not head:
+            return Layout(separator, [], records, has_bom, "", "")
+        at = 0 if self.header_line else self._header_position(head)
+        cells, text, line = head[at]
+        preamble += [text for _, text, _ in head[:at]]
+        names = self._names(cells, line, head[at + 1 :])
+        rest = chain(head[at + 1 :], records)
+        return Layout(separator, names, rest, has_bom, "".join(preamble), text)
+
+    def _lines(self) -> Iterator[str]:
+        # Bytes that are not UTF-8 pass here, so that `_records` can name their line.
+        stream = io.BufferedReader(Pieces(chunks(self.file)))
+        text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
+        if self.line_separator in (None, "\n", "\r\n", "\r"):
+            return text
+        return _split(iter(lambda: text.read(1 << 16), ""), str(self.line_separator))
+
+    def _records(self, lines: Iterable[str], separator: str, line: int) -> Iterator[Record]:
+        taken: list[str] = []
+
+        def taking() -> Iterator[str]:
+            for text in lines:
+                if not text.isascii():
+                    try:
+                        text.encode()
+                    except UnicodeEncodeError:
+                        raise self.fault(f"line {line + len(taken)}", NOT_UTF8) from None
+                taken.append(text)
+                yield text
+
+        reader = csv.reader(taking(), delimiter=separator, strict=True)
+        try:
+            for cells in reader:
+                text = "".join(taken)
+                if ' "' in text and f'{separator} "' in text:
+                    cells = _spaced(cells, taken, separator)
+                yield cells, text, line
+                line += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            cause = "a quote is never closed" if "end of data" in str(error) else str(error)
+            raise self.fault(f"line {line}", f"not valid CSV: {cause}") from None
+
+    def _guess_separator(self, sample: list[str]) -> str:
+        """The one that splits most rows, an early one among them, into equally many cells."""
+
+        def fit(separator: str) -> tuple[int, bool, int]:
+            widths = []
+            with suppress(csv.Error):
+                for cells in csv.reader(sample, delimiter=separator, strict=True):
+                    widths += [len(cells)] * any(cells)
+            counts = Counter(widths)
+            early = {width for width in widths[:_MOST_TITLE_ROWS] if width > 1}
+            width = max(early, key=lambda width: (counts[width], width), default=0)
+            if widths[:1] == [1] and counts[1] > counts[width]:
+                width = 0  # One column, whose text has this character here and there.
+            return counts[width], not width and separator == self.default_separator, width
+
+        def splits_header(separator: str) -> bool:
+            return separator in next((line for line in sample if line.strip()), "")
+
+        order = sorted(_SEPARATORS, key=lambda separator: separator != self.default_separator)
+        fits = {separator: fit(separator) for separator in order}
+        best = max(order, key=lambda s: (fits[s][0], s == "\t" and fits[s][0] > 0, fits[s][1:]))
+        in_header = [separator for separator in order if splits_header(separator)]
+        if len(in_header) == 1 and not splits_header(best) and fits[in_header[0]][0] > 1:
+            return in_header[0]
+        return best
+
+    def _header_position(self, head: list[Record]) -> int:
+        """Skip title rows: those with only their first cell filled, above a full row of names."""
+        for at, (cells, _, line) in enumerate(head[: _MOST_TITLE_ROWS + 1]):
+            if any(cell.strip() for cell in cells[1:]):
+                is_set_apart = at > 0 and _is_blank(*head[at - 1][:2])
+                looks_like_names = all(cell and not _is_number(cell) for cell in cells[1:])
+                if at == 0 or at + 1 == len(head) or not (is_set_apart or looks_like_names):
+                    return 0
+                warnings.warn(
+                    f"{self.name}: taking line {line} for the header, and what is above it for a "
+                    "title; if that is wrong, give --header-line",
+                    stacklevel=2,
+                )
+                return at
+        return 0
+
+    def _names(self, cells: list[str], line: int, below: list[Record]) -> list[str]:
+        """Each column's name, numbered where it repeats. Unused columns at the end have none."""
+        used = max((i + 1 for row, _, _ in below for i, cell in enumerate(row) if cell), default=0)
+        cells = self._unescaped(cells)
+        while len(cells) > max(used, 1) and not cells[-1]:
+            cells.pop()
+        names: dict[str, None] = {}
+        taken = set(cells)
+        for number, name in enumerate(cells, 1):
+            if name in names:
+                name = f"{name}_{number}"
+                while name in taken:
+                    name += "_"
+                taken.add(name)
+                message = f"{self.name}: line {line}: column {number} repeats a name, so it is "
+                warnings.warn(f"{message}{name!r:.80}", stacklevel=2)
+            names[name] = None
+        return list(names)
+
+    def _unescaped(self, cells: list[str]) -> list[str]:
+        if not self.escape_formulas:
+            return list(cells)
+        return [cell[1:] if cell[:1] == "'" and is_formula(cell[1:]) else cell for cell in cells]
+
+
+class TsvSource(CsvSource):
+    default_separator = "\t"
+
+
+def _is_blank(cells: list[str], text: str) -> bool:
+    """A row that quotes just its first, empty cell is how an item with no values is written."""
+    if cells and cells[0] and not cells[0].isspace():
+        return False
+    return not "".join(cells).strip() and (text.count('"') != 2 or not text.startswith('""'))
+
+
+def _spaced(cells: list[str], lines: list[str], separator: str) -> list[str]:
+    """Read `a, "b, c"`, as typed by hand, as two cells."""
+    if any(cell.startswith(' "') for cell in cells) and not any('" ""' in line for line in lines):
+        with suppress(csv.Error, ValueError):
+            [cells] = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    return cells
+
+
+def _split(pieces: Iterator[str], line_separator: str) -> Iterator[str]:
+    """Records that end in a separator which the csv module does not know."""
+    record: list[str] = []
+    quotes, rest = 0, ""
+    for piece in pieces:
+        *parts, rest = (rest + piece).split(line_separator)
+        for part in parts:
+            record.append(part)
+            quotes += part.count('"')
+            if quotes % 2 == 0:
+                yield line_separator.join(record)
+                record = []
+    if record or rest:
+        yield line_separator.join([*record, rest])

@@ -1,0 +1,133 @@
+"""MessagePack, both ways: one value for each item, or one for a whole document.
+
+A file of one value would be ambiguous. So a series starts with a 32-bit length where a shorter
+one would do, which any reader accepts, and any other lone value is a document.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any, NoReturn
+
+import msgpack
+
+from graphexport.errors import LimitError
+from graphexport.formats.exporter import Exporter
+from graphexport.formats.files import chunks
+from graphexport.formats.notation import Notation
+from graphexport.formats.source import Source, items_of
+
+_ARRAY32, _MAP32 = b"\xdd", b"\xdf"
+_SHORT = 1 << 16
+_LONGEST_ROW = 1000
+"""A file that starts with a longer array is taken for an array of items, and read in pieces."""
+
+
+class MsgpackExporter(Exporter):
+    is_text = False
+    notation = Notation(
+        keeps=[bytes],
+        keys=[bytes, int, float, bool, type(None)],
+        nan="keep",
+        big_integers=False,
+        unicode_only=True,
+    )
+
+    def encode_item(self, item: Any) -> bytes:
+        data = _pack(item)
+        if self.exported or not isinstance(item, dict | list) or len(item) >= _SHORT:
+            return data
+        wide = (_MAP32 if type(item) is dict else _ARRAY32) + len(item).to_bytes(4)
+        return wide + data[1 if len(item) < 16 else 3 :]
+
+    def export_document(self, value: Any) -> None:
+        if type(value) is list or self.selection.is_active or self.output.continues:
+            super().export_document(value)
+        else:
+            self.buffer(_pack(self.plain(value, is_document=True)), 0)
+            self.exported += 1
+
+
+def _pack(tree: Any) -> bytes:
+    try:
+        data: bytes = msgpack.packb(tree)
+    except ValueError as error:
+        raise LimitError(f"msgpack can't hold this: {error}") from None
+    return data
+
+
+class MsgpackSource(Source):
+    def is_document(self) -> bool:
+        return self._layout[0]
+
+    def value(self) -> Any:
+        return next(self._layout[1]) if self.is_document() else super().value()
+
+    def items(self) -> Iterator[Any]:
+        return iter(items_of(self.value())) if self.is_document() else self._layout[1]
+
+    @cached_property
+    def _layout(self) -> tuple[bool, Iterator[Any]]:
+        start = self.file.read(5)
+        header_size = {b"\xdc": 3, _ARRAY32: 5}.get(start[:1], 0)
+        length = int.from_bytes(start[1 : header_size or 5])
+        is_series = start[:1] in (_ARRAY32, _MAP32) and length < _SHORT
+        if header_size and length > _LONGEST_ROW and not is_series:
+            return False, self._elements(start[header_size:], header_size, length)
+        values = self._values(start, 0)
+        first = [value for _, value in zip(range(2), values, strict=False)]
+        return len(first) == 1 and not is_series, chain(first, values)
+
+    def _elements(self, start: bytes, offset: int, length: int) -> Iterator[Any]:
+        count = 0
+        for count, value in enumerate(self._values(start, offset), 1):
+            if count > length:
+                break
+            yield value
+        if count != length:
+            cause = "more follows it" if count > length else f"it ends after {count:,}"
+            raise self.fault("at byte 0", f"an array declares {length:,} values, but {cause}")
+
+    def _values(self, start: bytes, offset: int) -> Iterator[Any]:
+        # The builder allocates for whatever length is declared, so a scout that allocates
+        # nothing goes first, and proves that each value is all there.
+        size = min(self.limits.decoded_bytes, (1 << 31) - 1)
+        scout = msgpack.Unpacker(max_buffer_size=size)
+        builder = msgpack.Unpacker(
+            max_buffer_size=size, strict_map_key=False, timestamp=3, ext_hook=_refuse_extension
+        )
+        fed = done = 0
+        try:
+            for chunk in chain([start], chunks(self.file)):
+                fed += len(chunk)
+                scout.feed(chunk)
+                builder.feed(chunk)
+                while _skips(scout):
+                    yield builder.unpack()
+                    done = builder.tell()
+        except (msgpack.UnpackException, ValueError, TypeError, OverflowError) as error:
+            raise self.fault(f"at byte {offset + done}", _cause(error)) from None
+        if done < fed:
+            raise self.fault(f"at byte {offset + done}", "the file ends inside this value")
+
+
+def _skips(scout: Any) -> bool:
+    try:
+        scout.skip()
+    except msgpack.OutOfData:
+        return False
+    return True
+
+
+def _refuse_extension(code: int, data: bytes) -> NoReturn:
+    raise ValueError(f"extension type {code} has a meaning only for its writer")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, msgpack.StackError):
+        return "this value is nested too deep"
+    if isinstance(error, msgpack.BufferFull):
+        return "this value is too large (limits.decoded_bytes, and 2 GiB at most)"
+    if isinstance(error, TypeError):
+        return "a map has an array or a map as a key"
+    return f"not valid msgpack: {error}".removesuffix(": ")
