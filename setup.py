@@ -19,7 +19,7 @@ setup(
             Extension(
                 ".".join(path.with_suffix("").parts),
                 [path.as_posix()],
-                # Opens CPython's own header for the layout of dicts: see codec/cpython.pxd.
+                # Opens CPython's own header for the layout of dicts: see codec/layout.pxd.
                 define_macros=[("Py_BUILD_CORE_MODULE", None)],
                 extra_compile_args=[] if os.name == "nt" else ["-O2", "-g0"],
             )

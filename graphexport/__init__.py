@@ -1,6 +1,51 @@
 """Keep Python object graphs: shared nodes and cycles, compact, fast and safe to read."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from graphexport.api import dumps, loads
 from graphexport.errors import ClassError, ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
+from graphexport.model import Record, register
 
-__all__ = ["ClassError", "ExportError", "FormatError", "GraphExportError", "LimitError", "Limits"]
+if TYPE_CHECKING:
+    from graphexport.formats import Exporter, convert
+    from graphexport.report import compare
+    from graphexport.store import Entry, Reader, Run, Writer, dump, load, open
+
+__all__ = [
+    "ClassError",
+    "Entry",
+    "ExportError",
+    "Exporter",
+    "FormatError",
+    "GraphExportError",
+    "LimitError",
+    "Limits",
+    "Reader",
+    "Record",
+    "Run",
+    "Writer",
+    "compare",
+    "convert",
+    "dump",
+    "dumps",
+    "load",
+    "loads",
+    "open",
+    "register",
+]
+
+_LAYERS = {"Exporter": "formats", "convert": "formats", "compare": "report"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load the upper layers on first use, which keeps `import graphexport` cheap."""
+    if name not in __all__:
+        raise AttributeError(f"module 'graphexport' has no attribute {name!r}")
+    found = globals()[name] = getattr(import_module(f".{_LAYERS.get(name, 'store')}", __name__), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

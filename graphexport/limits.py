@@ -26,3 +26,12 @@ class Limits(NamedTuple):
 
 
 DEFAULT_LIMITS = Limits()
+
+
+def checked(limits: Limits) -> Limits:
+    if not isinstance(limits, Limits):
+        raise TypeError(f"limits must be a gx.Limits, not {limits!r}")
+    for name, bound in zip(limits._fields, limits, strict=True):
+        if type(bound) is not int or not 0 < bound < 1 << 62:
+            raise ValueError(f"Limits.{name} must be a positive integer, not {bound!r}")
+    return limits

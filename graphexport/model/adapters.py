@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
+from graphexport.errors import ExportError
 from graphexport.model.record import EXTRA, PRIVATE, StoredClass
 
 Default = Callable[[Any], Any]
@@ -45,8 +46,14 @@ class Adapter:
         self.slots = _slots(cls)
         self.has_dict = cls.__dictoffset__ != 0
         self.caches = self._caches() - set(self.stored.declared)
-        self.hashed = self._hashed() if cls.__hash__ is not object.__hash__ else ()
-        self.caches_hash = CACHED_HASH in _hash_code_names(cls)
+        code = getattr(cls.__hash__, "__code__", None)
+        self.caches_hash = code is not None and CACHED_HASH in code.co_names
+        self.hashed = self._hashed(code.co_names if code else ())
+        self.hash_is_generated = (
+            code is None
+            or code.co_filename.startswith(("<string>", "<attrs"))
+            or str(cls.__hash__.__module__).startswith("pydantic.")
+        )
 
     def declared(self) -> tuple[str, ...]:
         return ()
@@ -74,12 +81,13 @@ class Adapter:
         }
         return cached | {CACHED_HASH, "__orig_class__"}
 
-    def _hashed(self) -> tuple[str, ...] | None:
-        """The fields that `hash` visits, or None where the user wrote `__hash__`."""
-        code = getattr(self.cls.__hash__, "__code__", None)
-        if code is None or not code.co_filename.startswith("<") or code.co_filename == "<stdin>":
-            return None
-        return tuple(name for name in self.stored.declared if name in code.co_names)
+    def _hashed(self, mentioned: tuple[str, ...]) -> tuple[str, ...]:
+        """The fields that `hash` may visit, given the names in the code of `__hash__`."""
+        if self.stored.declared:
+            return tuple(name for name in mentioned if name in self.stored.declared)
+        return tuple(
+            name for name in mentioned if name in self.slots or not hasattr(self.cls, name)
+        )
 
 
 class AttrsAdapter(Adapter):
@@ -149,8 +157,12 @@ class ModelAdapter(Adapter):
 
     def complete(self, instance: Any) -> None:
         """Give the extras and private attributes that the class expects and the file lacks."""
-        if self.cls.model_config.get("extra") == "allow" and getattr(instance, EXTRA) is None:
+        extras, declared = getattr(instance, EXTRA), self.stored.declared
+        if extras is None and self.cls.model_config.get("extra") == "allow":
             object.__setattr__(instance, EXTRA, {})
+        elif extras and not extras.keys().isdisjoint(declared):
+            undeclared = {name: value for name, value in extras.items() if name not in declared}
+            object.__setattr__(instance, EXTRA, undeclared)
         stored = getattr(instance, PRIVATE) or {}
         undefined = sys.modules["pydantic_core"].PydanticUndefined
         added = {}
@@ -162,9 +174,9 @@ class ModelAdapter(Adapter):
         if added or (self.cls.__private_attributes__ and getattr(instance, PRIVATE) is None):
             object.__setattr__(instance, PRIVATE, {**stored, **added})
 
-    def _hashed(self) -> tuple[str, ...] | None:
+    def _hashed(self, mentioned: tuple[str, ...]) -> tuple[str, ...]:
         generated = getattr(self.cls.__hash__, "__module__", "").startswith("pydantic.")
-        return self.stored.declared if generated else None
+        return self.stored.declared if generated else super()._hashed(mentioned)
 
 
 class NamedTupleAdapter(Adapter):
@@ -180,8 +192,9 @@ class NamedTupleAdapter(Adapter):
     def holds_hidden_state(self) -> bool:
         return hasattr(self.cls, "n_sequence_fields")
 
-    def _hashed(self) -> tuple[str, ...] | None:
-        return self.stored.declared
+    def _hashed(self, mentioned: tuple[str, ...]) -> tuple[str, ...]:
+        inherited = self.cls.__hash__ is tuple.__hash__
+        return self.stored.declared if inherited else super()._hashed(mentioned)
 
 
 class ScrapyItemAdapter(Adapter):
@@ -194,9 +207,6 @@ class ScrapyItemAdapter(Adapter):
         # An Item that overrides __setitem__ usually declares fields as it meets them.
         dynamic = self.cls.__setitem__ is not sys.modules["scrapy.item"].Item.__setitem__
         return () if dynamic else tuple(self.cls.fields)
-
-    def _hashed(self) -> tuple[str, ...] | None:
-        return ()
 
 
 class OpaqueAdapter(Adapter):
@@ -217,14 +227,14 @@ class CustomAdapter(OpaqueAdapter):
 
     def state(self, instance: Any) -> dict[str, Any]:
         assert self.options.encode is not None
-        return {"state": self.options.encode(instance)}
+        state = self.options.encode(instance)
+        if type(state) is self.cls:
+            raise ExportError(f"the encode hook of {self.stored.name} returned that same class")
+        return {"state": state}
 
     def build(self, state: dict[str, Any]) -> Any:
         assert self.options.decode is not None
         return self.options.decode(state["state"])
-
-    def _hashed(self) -> tuple[str, ...] | None:
-        return ()
 
 
 class EnumAdapter(OpaqueAdapter):
@@ -261,9 +271,6 @@ class EnumAdapter(OpaqueAdapter):
                 "renamed={old: new} to gx.register"
             )
         return members[name]
-
-    def _hashed(self) -> tuple[str, ...] | None:
-        return ()
 
 
 def adapter_type(cls: type) -> type[Adapter] | None:

@@ -2,7 +2,6 @@
 
 import sys
 import typing
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from types import ModuleType
@@ -20,25 +19,29 @@ class Classes:
     """The classes that one file may be read into."""
 
     def __init__(
-        self, types: Types = (), unknown: str = "error", file_names: Iterable[str] = ()
+        self, types: Types = (), unknown: str = "error", file_names: Iterable[str] = (), records_only: bool = False
     ) -> None:
+        """With `records_only`, not even registered classes are built."""
         if unknown not in ("error", "record"):
             raise ValueError(f'unknown must be "error" or "record", not {unknown!r}')
-        self._allowed = _allowed_by(types)
+        self._allowed = None if records_only else _allowed_by(types)
         self._as_records = unknown == "record"
         self._file_names: set[str] = set()
-        self._bare_counts: Counter[str] = Counter()
-        self.meet(file_names)
+        self._bare_counts: dict[str, int] = {}
+        for name in file_names:
+            self.meet(name)
 
-    def meet(self, names: Iterable[str]) -> None:
-        """Note class names that the file holds."""
-        for name in names:
-            if name not in self._file_names:
-                self._file_names.add(name)
-                self._bare_counts[_bare(name)] += 1
+    def meet(self, name: str) -> None:
+        """Note a class name that the file holds."""
+        if name not in self._file_names:
+            self._file_names.add(name)
+            bare = _bare(name)
+            self._bare_counts[bare] = self._bare_counts.get(bare, 0) + 1
 
     def resolve(self, name: str) -> Adapter | None:
         """The adapter for a stored class, or None where it is to be read as Records."""
+        if self._allowed is None:
+            return None
         exact = self._allowed.by_name.get(name, [])
         if len(exact) > 1:
             raise ClassError(
@@ -46,7 +49,7 @@ class Classes:
                 "gx.register(cls, name=...)"
             )
         similar = self._allowed.by_bare_name.get(_bare(name), [])
-        if exact or (len(similar) == 1 and self._bare_counts[_bare(name)] <= 1):
+        if exact or (len(similar) == 1 and self._bare_counts.get(_bare(name), 0) <= 1):
             return (exact or similar)[0]
         if self._as_records:
             return None

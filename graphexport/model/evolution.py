@@ -1,6 +1,6 @@
 """Fit the fields that a file stores to the class as it is today."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphexport.errors import ClassError
 from graphexport.model.adapters import CACHED_HASH, Adapter, Default, OpaqueAdapter
@@ -33,10 +33,10 @@ class Evolution:
                 f"{self._name} is stored as kind {stored.kind!r} but is now {adapter.kind!r}; "
                 'read it as Records with unknown="record", leaving it out of types'
             )
-        kept = {self.target(name) for name in stored.declared}
+        self.declared_targets = [self.target(name) for name in stored.declared]
+        kept = set(self.declared_targets)
         self._new = [name for name in adapter.stored.declared if name not in kept]
-        for name in stored.declared:
-            target = self.target(name)
+        for name, target in zip(stored.declared, self.declared_targets, strict=True):
             if target is not None and self._declared and target not in self._declared:
                 raise self._no_place_for(name)
 
@@ -65,7 +65,8 @@ class Evolution:
                 raise self._no_place_for(name)
             filled.add(target)
         unset = self.adapter.stored.declared if self.adapter.kind == "tuple" else self._new
-        added = {name: self._default(name) for name in unset if name not in filled}
+        default = self._extra_or_default if EXTRA in filled else self._default
+        added = {name: default(name) for name in unset if name not in filled}
         if self.adapter.caches_hash:
             added[CACHED_HASH] = lambda _: None
         return Fit(targets, {name: make for name, make in added.items() if make is not None})
@@ -84,6 +85,15 @@ class Evolution:
                 f"one, or if it had another name, pass renamed={{old: {name!r}}} to gx.register"
             )
         return default
+
+    def _extra_or_default(self, name: str) -> Default:
+        """A pydantic model's new field may have been stored as one of its extras."""
+
+        def find(instance: Any) -> Any:
+            extras = getattr(instance, EXTRA) or {}
+            return extras[name] if name in extras else self._default(name)(instance)  # type: ignore[misc]
+
+        return find
 
     def _no_place_for(self, name: str) -> ClassError:
         name = name[:80]

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Collection
 from typing import Any
 
+from graphexport.model.record import Record
+from graphexport.model.registry import adapter_for
 from graphexport.model.views import class_name, is_item, public_fields, stand_in
 
 _VALUES_COMPARED = 64
@@ -28,7 +30,7 @@ def _key(member: Any, budget: int) -> list[tuple[str, Any]]:
     queue = deque([member])
     while queue and len(key) < budget:
         value = stand_in(original := queue.popleft())
-        if value is not original and not isinstance(original, str | int | float):
+        if value is not original and (type(original) is Record or adapter_for(type(original))):
             key.append(("class", class_name(original)))
             queue.append(value)
         else:

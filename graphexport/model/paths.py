@@ -7,6 +7,10 @@ from graphexport.errors import GraphExportError
 
 _STEPS_AT_EACH_END = 12
 
+KEY = type("key", (), {})()
+MEMBER = type("member", (), {})()
+"""Steps into a dict's key and a set's member, which have no index: `[<key>]` and `[<member>]`."""
+
 
 def format_path(steps: Iterable[object]) -> str:
     """Spell `[3, "brand", "logo"]` as `[3].brand.logo`, leaving out the middle of a long path."""

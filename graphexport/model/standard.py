@@ -17,6 +17,7 @@ from typing import Any
 from graphexport.errors import ExportError, FormatError
 from graphexport.model import clock
 from graphexport.model.ordering import in_stable_order
+from graphexport.model.paths import KEY, MEMBER
 
 _FACTORIES = (
     *(None, list, dict, set, int, float, str, bool, bytes, tuple, frozenset, complex, bytearray),
@@ -36,6 +37,10 @@ class Standard:
     @cached_property
     def cls(self) -> Any:
         return getattr(importlib.import_module(self.module), self.name)
+
+    def steps(self, position: int, before: Any) -> list[Any]:
+        """The path from a value to its part at `position`, which follows the part `before`."""
+        return []
 
 
 class Atom(Standard):
@@ -63,13 +68,14 @@ class Container(Standard):
     """A container made empty, so that its parts can point back at it, and filled later.
 
     Its first `header` parts are settings. If it hashes, every `stride`th part after them is a key.
+    Sets have no `fill`, since only compiled code can fill a frozenset.
     """
 
     def __init__(
         self,
         path: str,
         parts: Callable[[Any], Sequence[Any]],
-        fill: Callable[[Any, list[Any]], object],
+        fill: Callable[[Any, list[Any]], object] | None,
         header: int = 0,
         stride: int = 0,
     ) -> None:
@@ -77,6 +83,12 @@ class Container(Standard):
         self.fill = fill
         self.header = header
         self.stride = stride
+
+    def steps(self, position: int, before: Any) -> list[Any]:
+        position -= self.header
+        if self.stride == 2:
+            return [before if position % 2 else KEY]
+        return [MEMBER if self.stride else position]
 
 
 def _pairs(mapping: Any) -> list[Any]:
@@ -180,8 +192,8 @@ def _packed(path: str, layout: str, fields: Callable[[Any], tuple[float, ...]]) 
 
 
 MAP = Container("builtins.dict", _pairs, _fill_mapping, stride=2)
-SET = Container("builtins.set", in_stable_order, set.__init__, stride=1)
-FROZENSET = Container("builtins.frozenset", in_stable_order, set.__init__, stride=1)
+SET = Container("builtins.set", in_stable_order, None, stride=1)
+FROZENSET = Container("builtins.frozenset", in_stable_order, None, stride=1)
 BYTEARRAY = Atom("builtins.bytearray", lambda value: (bytes(value),), (bytes,))
 NAN = _packed("builtins.float", "<d", lambda value: (value,))
 TIMEZONE = Atom(
@@ -229,6 +241,9 @@ STANDARD: tuple[Standard, ...] = (
     _path("WindowsPath", "nt"),
 )
 """A type's position here is its code in a file."""
+
+CONTAINERS = sum(isinstance(standard, Container) for standard in STANDARD)
+"""The containers have the lowest codes."""
 
 for _code, _standard in enumerate(STANDARD):
     _standard.code = _code

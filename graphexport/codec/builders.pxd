@@ -1,0 +1,28 @@
+from graphexport.wire.buffer cimport Buffer
+
+cdef enum:
+    # What the dict of an instance's fields becomes
+    NO_DICT
+    ATTRIBUTES
+    ITEM_VALUES
+    RECORD_FIELDS
+    STATE  # the argument of an enum's or a hook's adapter
+
+cdef class Builder:
+    cdef object cls, adapter, stored
+    cdef int dict_role
+    cdef dict template
+    cdef tuple keys  # of `template`
+    cdef tuple blanks  # the arguments of tuple.__new__ for a NamedTuple, else None
+    # For each stored field and then each added one: a slot's offset, ~ its place in `keys`, or 0
+    cdef Buffer places
+    cdef list added
+    cdef bint is_model, needs_finish, completes, caches_hash
+    cdef Py_ssize_t model_slots[3]
+    cdef list set_names
+    cdef dict sets_by_mask
+
+    cdef object make(self, object fields)
+    cdef int finish(self, object instance, object fields)
+
+cdef Builder builder_for(object stored, tuple names, object adapter)

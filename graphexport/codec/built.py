@@ -1,0 +1,130 @@
+"""The nodes that an import has made so far, by number."""
+
+import cython
+from cython.cimports.graphexport.codec import built as b
+from cython.cimports.graphexport.codec import layout as py
+from cython.cimports.graphexport.codec.layout import Object, Objects
+from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.wire.source import Source
+
+from graphexport.errors import FormatError
+
+
+@cython.final
+@cython.cclass
+class Built:
+    def __cinit__(self) -> None:
+        self.objects = empty()
+        self.flags = empty()
+        self.count = 0
+
+    def __dealloc__(self) -> None:
+        self.clear()
+        release(cython.address(self.objects))
+        release(cython.address(self.flags))
+
+    @cython.cfunc
+    def add(self, node: Object, flags: cython.int) -> cython.Py_ssize_t:
+        if self.objects.size + 8 >= self.objects.capacity or self.count >= self.flags.capacity:
+            self.flags.size = self.count
+            reserve(cython.address(self.objects), 8)
+            reserve(cython.address(self.flags), 1)
+        if node:
+            py.Py_INCREF(node)
+        cython.cast(Objects, self.objects.data)[self.count] = node
+        self.flags.data[self.count] = flags
+        self.objects.size += cython.sizeof(Object)
+        self.count += 1
+        return self.count - 1
+
+    @cython.cfunc
+    def get(self, number: cython.size_t) -> object:
+        if number >= cython.cast(cython.size_t, self.count):
+            raise FormatError("a reference points at no earlier node")
+        node: Object = cython.cast(Objects, self.objects.data)[number]
+        if not node:
+            raise FormatError("a reference points at a value that is made from its own parts")
+        return cython.cast(object, node)
+
+    @cython.cfunc
+    def copy(self, number: cython.size_t, source: Source) -> object:
+        """Clone a subtree. Its nodes get numbers, just as if they had been written out."""
+        original = self.get(number)
+        height: cython.int = self.flags.data[number] & b.HEIGHT_MASK
+        if not height:
+            raise FormatError("a copy points at something other than a finished plain subtree")
+        return _clone(self, cython.cast(Object, original), self.count - number, height, source)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def take_apart(self) -> cython.void:
+        """Empty each node, so that freeing a long chain of them does not recurse."""
+        i: cython.Py_ssize_t
+        for i in range(self.count):
+            if self.flags.data[i] & b.OWNED:
+                _empty(cython.cast(Objects, self.objects.data)[i])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def clear(self) -> cython.void:
+        i: cython.Py_ssize_t
+        for i in range(self.count):
+            py.Py_XDECREF(cython.cast(Objects, self.objects.data)[i])
+        self.count = 0
+        recycle(cython.address(self.objects))
+        recycle(cython.address(self.flags))
+
+
+@cython.cfunc
+def _clone(
+    built: Built, original: Object, offset: cython.Py_ssize_t, most: cython.int, source: Source
+) -> object:
+    """The clone of node n gets the number n + `offset`. Recursion is bounded by `most`."""
+    height: cython.int = min(built.flags.data[built.count - offset] & b.HEIGHT_MASK, most)
+    is_dict: cython.bint = py.Py_TYPE(original) == cython.address(py.PyDict_Type)
+    size: cython.Py_ssize_t = len(cython.cast(object, original))
+    source.charge(size)
+    clone = py.PyDict_Copy(original) if is_dict else py.PyList_GetSlice(original, 0, size)
+    built.add(cython.cast(Object, clone), b.OWNED | height)
+    i: cython.Py_ssize_t
+    if height > 1 and not is_dict:
+        items = cython.cast(cython.pointer[py.PyListObject], clone).ob_item
+        for i in range(size):
+            _clone_in_place(built, items + i, offset, height - 1, source)
+    elif height > 1:
+        keys = cython.cast(cython.pointer[py.PyDictObject], clone).ma_keys
+        if keys.dk_kind != py.DICT_KEYS_UNICODE or keys.dk_nentries != size:
+            raise FormatError("the source of a copy was changed during the import")
+        for i in range(size):
+            place = cython.address(py.DK_UNICODE_ENTRIES(keys)[i].me_value)
+            _clone_in_place(built, place, offset, height - 1, source)
+    return clone
+
+
+@cython.cfunc
+@cython.inline
+def _clone_in_place(
+    built: Built, place: Objects, offset: cython.Py_ssize_t, most: cython.int, source: Source
+) -> cython.int:
+    original: Object = place[0]
+    cls = py.Py_TYPE(original)
+    if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
+        clone = _clone(built, original, offset, most, source)
+        place[0] = cython.cast(Object, clone)
+        py.Py_INCREF(place[0])
+        py.Py_DECREF(original)
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _empty(node: Object) -> cython.void:
+    if py.Py_TYPE(node).tp_clear:
+        py.Py_TYPE(node).tp_clear(node)
+    i: cython.Py_ssize_t
+    for i in range(py.Py_SIZE(node) if py.PyTuple_Check(node) else 0):
+        items = cython.cast(cython.pointer[py.PyTupleObject], node).ob_item
+        old: Object = items[i]
+        items[i] = py.Py_None
+        py.Py_INCREF(py.Py_None)
+        py.Py_DECREF(old)

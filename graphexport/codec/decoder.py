@@ -1,0 +1,463 @@
+"""The mirror of `encoder`: rebuild a block's roots, depth first, on an explicit stack.
+
+A node is made and numbered before its parts are read, so that they can point back at it. It joins
+its parent when it is finished.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.list import PyList_New
+from cython.cimports.cpython.tuple import PyTuple_New
+from cython.cimports.graphexport.codec import builders as b
+from cython.cimports.graphexport.codec import decoder as d
+from cython.cimports.graphexport.codec import layout as py
+from cython.cimports.graphexport.codec.atoms import build_atom
+from cython.cimports.graphexport.codec.builders import Builder
+from cython.cimports.graphexport.codec.built import HEIGHT_MASK, OWNED, Built
+from cython.cimports.graphexport.codec.decoder import Frame
+from cython.cimports.graphexport.codec.definitions import Definitions, Shape
+from cython.cimports.graphexport.codec.layout import Object, Objects
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.wire.source import STRUCTURE, Source
+from cython.cimports.graphexport.wire.streams import Column
+
+from graphexport.codec.filling import Filler
+from graphexport.errors import ClassError, FormatError
+from graphexport.model.paths import cause_of, located
+from graphexport.model.standard import CONTAINERS, STANDARD
+
+Frames = cython.typedef(cython.pointer[Frame])
+
+# A decoder is taken out while in use, since a hook or another thread may import meanwhile.
+_idle = cython.declare(list, [])
+_CONTAINERS = cython.declare(cython.int, CONTAINERS)
+
+
+class _Trapped(Exception):
+    """A second reading has reached the container that failed, and holds the path to it."""
+
+
+@cython.final
+@cython.cclass
+class Decoder:
+    def __cinit__(self) -> None:
+        self.source = Source()
+        self.definitions = Definitions()
+        self.built = Built()
+        self.frames = empty()
+        self.limits: Any = None
+        self.filler: Any = None
+        self.known: Any = None
+        self.aliases: Any = None
+        self.next_alias = self.trap = -1
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.frames))
+
+
+@cython.ccall
+def decode_block(
+    payload: object,
+    classes: object,
+    limits: object,
+    count: cython.Py_ssize_t = -1,
+    known: dict[int, Any] = None,  # type: ignore[assignment]
+    keep: object = (),
+    first: object = 0,
+    lone: cython.bint = False,
+    trap: cython.Py_ssize_t = -1,
+) -> tuple[Any, ...]:
+    """Return a block's first `count` roots (or all), and the nodes numbered in `keep`.
+
+    `known` gives the objects that stand in for aliased nodes, and `first` is the number of the
+    first root, for messages. All roots are built before any is handed out, so the caller cannot
+    change the source of a copy.
+    """
+    decoder: Decoder = _idle.pop() if _idle else Decoder()
+    decoder.limits, decoder.trap = limits, trap
+    roots: list[Any] = []
+    collecting: cython.bint = py.PyGC_Disable()
+    try:
+        _expect_aliases(decoder, known)
+        decoder.source.open(payload, cython.cast(tuple, limits), lone)
+        decoder.definitions.read(decoder.source, classes)
+        _read_roots(decoder, roots, count, lone)
+        return roots, _kept(decoder.built, keep)
+    except BaseException as error:
+        steps = _path(decoder)
+        failed = decoder.filler.failed_node if decoder.filler and not decoder.frames.size else -1
+        _abandon(decoder)
+        if type(error) is _Trapped:
+            return (steps,)
+        if not isinstance(error, Exception) or isinstance(error, MemoryError):
+            raise
+        if failed >= 0 and trap < 0:
+            steps = decode_block(payload, classes, limits, count, known, (), 0, lone, failed)[0]
+        root = [] if lone else [first + len(roots)]  # type: ignore[operator]
+        fallback = FormatError if type(error) is UnicodeDecodeError else ClassError
+        raise located(error, root + steps, fallback) from cause_of(error)
+    finally:
+        _release(decoder)
+        if collecting:
+            py.PyGC_Enable()
+
+
+@cython.cfunc
+def _read_roots(
+    decoder: Decoder, roots: list[Any], count: cython.Py_ssize_t, lone: cython.bint
+) -> cython.int:
+    while len(roots) != count and decoder.source.peek() >= 0:
+        decoder.source.claim(1)
+        root = _walk(decoder)
+        if decoder.filler is not None:
+            decoder.filler.settle()
+        roots.append(root)
+        if lone:
+            break
+    if lone and not roots:
+        raise FormatError("the block holds no value")
+    if count < 0 and not decoder.source.streams.exhausted():
+        raise FormatError("the block has bytes that belong to no value")
+    return 0
+
+
+@cython.cfunc
+def _walk(decoder: Decoder) -> object:
+    source: Source = decoder.source
+    value = source.read(0)
+    if value is STRUCTURE:
+        value = _read_node(decoder, 0, cython.NULL)
+    while decoder.frames.size:
+        frame = cython.cast(Frames, decoder.frames.data + decoder.frames.size) - 1
+        while frame.done < frame.size:
+            column: cython.int = frame.columns[frame.done] if frame.columns else frame.column
+            value = source.read(column)
+            if value is STRUCTURE:
+                value = _read_node(decoder, column, frame)
+                if value is STRUCTURE:
+                    break
+                _track(frame, cython.cast(Object, value))
+            _store(frame, value)
+        else:
+            value = _close(decoder, frame)
+            if decoder.frames.size:
+                _join(frame - 1, frame.height)
+                _track(frame - 1, cython.cast(Object, value))
+                _store(frame - 1, value)
+    return value
+
+
+@cython.cfunc
+@cython.inline
+def _read_node(decoder: Decoder, column: cython.int, parent: Frames) -> object:
+    """Return a reference's or a copy's value, or push a frame and return STRUCTURE."""
+    tag: cython.int = decoder.source.tag
+    operand: cython.size_t = decoder.source.operand
+    if tag == t.SHAPED:
+        _open_shaped(decoder, operand)
+    elif tag <= t.BACK:
+        _join(parent, 0)
+        return decoder.built.get(operand if tag == t.REF else decoder.built.count - 1 - operand)
+    elif tag == t.COPY:
+        clone = decoder.built.copy(operand, decoder.source)
+        _join(parent, decoder.built.flags.data[operand] & HEIGHT_MASK)
+        return clone
+    elif tag == t.TUPLE and not operand:
+        return ()
+    elif tag <= t.STANDARD:
+        inner = cython.cast(cython.pointer[Column], decoder.source.streams.columns.data)[column].inner
+        _open_sequence(decoder, tag, operand).column = inner
+    else:
+        raise FormatError("a definition stands among the values")
+    return STRUCTURE
+
+
+@cython.cfunc
+@cython.inline
+def _open(decoder: Decoder, mode: cython.int, size: cython.Py_ssize_t, node: Object) -> Frames:
+    """Number a node, or NULL for one that is made from its parts, and push its frame."""
+    aliased: cython.bint = False
+    if decoder.built.count >= decoder.next_alias >= 0:
+        aliased = _is_alias(decoder)
+        node = cython.cast(Object, decoder.known[decoder.built.count]) if aliased else node
+    number = decoder.built.add(node, OWNED if node and not aliased else 0)
+    if number & 0xFFF == 0xFFF:
+        py.PyErr_CheckSignals()
+    room: cython.Py_ssize_t = cython.sizeof(Frame)
+    if decoder.frames.size + room >= decoder.frames.capacity:
+        reserve(cython.address(decoder.frames), room)
+    frame = cython.cast(Frames, decoder.frames.data + decoder.frames.size)
+    decoder.frames.size += room
+    frame.mode, frame.height, frame.code, frame.aliased = mode, 0, -1, aliased
+    frame.node, frame.done, frame.size = number, 0, size
+    frame.target = frame.fields = frame.shape = cython.NULL
+    frame.columns = cython.NULL
+    return frame
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hold(value: object) -> Object:
+    py.Py_INCREF(cython.cast(Object, value))
+    return cython.cast(Object, value)
+
+
+@cython.cfunc
+@cython.inline
+@cython.boundscheck(False)
+def _open_shaped(decoder: Decoder, number: cython.size_t) -> cython.int:
+    if number >= cython.cast(cython.size_t, len(decoder.definitions.shapes)):
+        raise FormatError("a value has a shape that is not defined")
+    shape: Shape = cython.cast(Shape, decoder.definitions.shapes[number])
+    size: cython.Py_ssize_t = len(shape.names)
+    decoder.source.claim(size)
+    frame: Frames
+    if shape.stored is None:
+        template = cython.cast(Object, shape.template)
+        fields = shape.new_dict() if template == py.Py_None else py.PyDict_Copy(template)
+        frame = _open(decoder, d.KEYS, size, cython.cast(Object, fields))
+        frame.fields = _hold(fields)
+        frame.height = not frame.aliased
+        frame.keys = cython.cast(cython.pointer[py.PyTupleObject], shape.names).ob_item
+    else:
+        builder = shape.builder if shape.builder is not None else decoder.definitions.resolve(shape)
+        frame = _open_instance(decoder, builder, size)
+    frame.shape = cython.cast(Object, shape)
+    frame.columns = cython.cast(cython.p_ushort, decoder.definitions.columns.data) + shape.first
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _open_instance(decoder: Decoder, builder: Builder, size: cython.Py_ssize_t) -> Frames:
+    fields = instance = None
+    if builder.dict_role != b.NO_DICT:
+        fields = py.PyDict_Copy(cython.cast(Object, builder.template))
+    node: Object = cython.NULL
+    if builder.dict_role != b.STATE:
+        instance = builder.make(fields)
+        node = cython.cast(Object, instance)
+    frame: Frames = _open(decoder, d.PLACES, size, node)
+    frame.target = _hold(instance)
+    frame.fields = _hold(fields) if fields is not None else cython.NULL
+    frame.places = cython.cast(cython.pointer[cython.Py_ssize_t], builder.places.data)
+    frame.keys = cython.cast(cython.pointer[py.PyTupleObject], builder.keys).ob_item
+    return frame
+
+
+@cython.cfunc
+@cython.inline
+def _open_sequence(decoder: Decoder, tag: cython.int, operand: cython.size_t) -> Frames:
+    size: cython.size_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
+    code: cython.int = operand & (1 << t.CODE_BITS) - 1 if tag == t.STANDARD else -1
+    decoder.source.claim(size)
+    mode: cython.int = d.POSITIONS if tag == t.TUPLE or code >= _CONTAINERS else d.APPEND
+    # User code can come upon an unfinished node, so it never holds NULL.
+    target: object
+    i: cython.size_t
+    if mode == d.POSITIONS:
+        target = PyTuple_New(size)
+        for i in range(size):
+            cython.cast(cython.pointer[py.PyTupleObject], target).ob_item[i] = _hold(None)
+    else:
+        target = PyList_New(size)
+        py.Py_SET_SIZE(cython.cast(Object, target), 0)
+    node = STANDARD[code].cls() if 0 <= code < _CONTAINERS else target
+    frame: Frames = _open(
+        decoder, mode, size, cython.NULL if code >= _CONTAINERS else cython.cast(Object, node)
+    )
+    frame.target = _hold(target)
+    frame.code = code
+    frame.height = tag == t.LIST and not frame.aliased
+    return frame
+
+
+@cython.cfunc
+@cython.inline
+def _store(frame: Frames, value: object) -> cython.int:
+    """Put the frame's next part in its place."""
+    position: cython.Py_ssize_t = frame.done
+    frame.done += 1
+    if frame.mode == d.KEYS:
+        return _store_field(frame, position, value)
+    if frame.mode == d.APPEND:
+        items = cython.cast(cython.pointer[py.PyListObject], frame.target)
+        if py.Py_SIZE(frame.target) == position < items.allocated:
+            items.ob_item[position] = _hold(value)
+            py.Py_SET_SIZE(frame.target, position + 1)
+        else:
+            cython.cast(list, frame.target).append(value)
+    elif frame.mode == d.POSITIONS:
+        _replace(cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + position, value)
+    elif frame.places[position] > 0:
+        slot = cython.cast(cython.p_char, frame.target) + frame.places[position]
+        _replace(cython.cast(Objects, slot), value)
+    elif frame.places[position] < 0:
+        return _store_field(frame, ~frame.places[position], value)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _store_field(frame: Frames, position: cython.Py_ssize_t, value: object) -> cython.int:
+    """Write into the entry that the template made, unless user code has moved it meanwhile."""
+    keys = cython.cast(cython.pointer[py.PyDictObject], frame.fields).ma_keys
+    if keys.dk_kind == py.DICT_KEYS_UNICODE and position < keys.dk_nentries:
+        entry = py.DK_UNICODE_ENTRIES(keys) + position
+        if entry.me_key == frame.keys[position]:
+            _replace(cython.address(entry.me_value), value)
+            return 0
+    cython.cast(dict, frame.fields)[cython.cast(object, frame.keys[position])] = value
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _replace(place: Objects, value: object) -> cython.void:
+    old: Object = place[0]
+    place[0] = _hold(value)
+    py.Py_XDECREF(old)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _track(frame: Frames, part: Object) -> cython.void:
+    """A dict is hidden from the collector until it holds a container; so tell it, as `dict` would."""
+    if frame.fields and py.PyType_IS_GC(py.Py_TYPE(part)):
+        if not py.PyObject_GC_IsTracked(frame.fields):
+            py.PyObject_GC_Track(frame.fields)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _join(parent: Frames, height: cython.int) -> cython.void:
+    if parent and parent.height:
+        parent.height = max(parent.height, height + 1) if 0 < height < t.MAX_COPY_HEIGHT else 0
+
+
+@cython.cfunc
+@cython.inline
+def _close(decoder: Decoder, frame: Frames) -> object:
+    if frame.height:
+        decoder.built.flags.data[frame.node] |= frame.height
+    elif frame.aliased:
+        pass
+    elif frame.mode == d.PLACES:
+        _finish_instance(decoder, frame, cython.cast(Shape, frame.shape).builder)
+    elif frame.code >= 0:
+        _finish_standard(decoder, frame)
+    _pop(decoder, frame)
+    return cython.cast(object, cython.cast(Objects, decoder.built.objects.data)[frame.node])
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _pop(decoder: Decoder, frame: Frames) -> cython.void:
+    decoder.frames.size -= cython.sizeof(Frame)
+    py.Py_XDECREF(frame.target)
+    py.Py_XDECREF(frame.fields)
+
+
+@cython.cfunc
+@cython.inline
+def _finish_instance(decoder: Decoder, frame: Frames, builder: Builder) -> cython.int:
+    fields: Object = frame.fields if frame.fields else py.Py_None
+    if builder.dict_role == b.STATE:
+        if decoder.filler is not None and builder.stored.kind == "custom":
+            decoder.filler.fill_for_hook(frame.node)
+        made = builder.adapter.build(cython.cast(object, fields))
+        cython.cast(Objects, decoder.built.objects.data)[frame.node] = _hold(made)
+    elif builder.needs_finish:
+        builder.finish(cython.cast(object, frame.target), cython.cast(object, fields))
+        if builder.caches_hash:
+            _filler(decoder).hash_cachers.append(cython.cast(object, frame.target))
+    return 0
+
+
+@cython.cfunc
+def _finish_standard(decoder: Decoder, frame: Frames) -> cython.int:
+    parts = cython.cast(object, frame.target)
+    if frame.code >= _CONTAINERS:
+        made = build_atom(frame.code, parts, decoder.source)
+        cython.cast(Objects, decoder.built.objects.data)[frame.node] = _hold(made)
+    elif frame.node == decoder.trap:
+        raise _Trapped
+    else:
+        _filler(decoder).add(decoder.built.get(frame.node), STANDARD[frame.code], parts, frame.node)
+    return 0
+
+
+@cython.cfunc
+def _filler(decoder: Decoder) -> Any:
+    if decoder.filler is None:
+        decoder.filler = Filler(decoder.limits, decoder.source.values_left)
+    return decoder.filler
+
+
+@cython.cfunc
+def _expect_aliases(decoder: Decoder, known: Any) -> cython.int:
+    decoder.known = known
+    decoder.aliases = sorted(known, reverse=True) if known else None
+    decoder.next_alias = 0 if known else -1
+    return 0
+
+
+@cython.cfunc
+def _is_alias(decoder: Decoder) -> cython.bint:
+    while decoder.aliases and decoder.aliases[-1] <= decoder.built.count:
+        decoder.aliases.pop()
+    decoder.next_alias = min(decoder.aliases[-1], 1 << 62) if decoder.aliases else -1
+    return decoder.built.count in decoder.known
+
+
+@cython.cfunc
+def _kept(built: Built, keep: Any) -> dict[int, Any]:
+    return {number: built.get(number) for number in keep if 0 <= number < built.count}
+
+
+@cython.cfunc
+def _path(decoder: Decoder) -> list[Any]:
+    frames = cython.cast(Frames, decoder.frames.data)
+    steps: list[Any] = []
+    i: cython.size_t
+    for i in range(decoder.frames.size // cython.sizeof(Frame)):
+        position: cython.Py_ssize_t = frames[i].done
+        if position == frames[i].size:
+            break
+        if frames[i].shape:
+            steps.append(cython.cast(Shape, frames[i].shape).names[position])
+        elif frames[i].code < 0:
+            steps.append(position)
+        elif frames[i].code < _CONTAINERS:
+            before = cython.cast(list, frames[i].target)[-1] if position else None
+            steps += STANDARD[frames[i].code].steps(position, before)
+    return steps
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _abandon(decoder: Decoder) -> cython.void:
+    decoder.built.take_apart()
+    while decoder.frames.size:
+        _pop(decoder, cython.cast(Frames, decoder.frames.data + decoder.frames.size) - 1)
+
+
+@cython.cfunc
+def _release(decoder: Decoder) -> cython.int:
+    if decoder.frames.size:
+        _abandon(decoder)
+    decoder.filler = decoder.known = decoder.aliases = None
+    decoder.built.clear()
+    decoder.definitions.clear()
+    decoder.source.close()
+    recycle(cython.address(decoder.frames))
+    if len(_idle) < 4:
+        _idle.append(decoder)
+    return 0

@@ -1,0 +1,133 @@
+"""Read the classes and shapes that open a block. A class is looked up only when it is needed."""
+
+import sys
+from typing import Any
+
+import cython
+from cython.cimports.graphexport.codec import layout as py
+from cython.cimports.graphexport.codec.builders import Builder, builder_for
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
+from cython.cimports.graphexport.wire.source import Source
+
+from graphexport.errors import FormatError
+from graphexport.model.record import KINDS, StoredClass
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(8)
+@cython.cclass
+class Shape:
+    def __cinit__(self) -> None:
+        self.names: tuple[str, ...] = ()
+        self.first = 0
+        self.stored: Any = None
+        self.builder: Any = None
+        self.template: Any = None
+        self.used = False
+
+    @cython.cfunc
+    def new_dict(self) -> dict[str, Any]:
+        """A dict with these keys. A shape that occurs once, as a map's does, needs no template."""
+        fresh: dict[str, Any] = {}
+        for name in self.names:
+            fresh[name] = None
+        if len(fresh) < len(self.names):
+            raise FormatError("a shape names a key twice")
+        if self.used:
+            self.template = py.PyDict_Copy(cython.cast(py.Object, fresh))
+        self.used = True
+        return fresh
+
+
+@cython.final
+@cython.cclass
+class Definitions:
+    def __cinit__(self) -> None:
+        self.shapes: list[Shape] = []
+        self.columns = empty()
+        self.classes: Any = None
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.columns))
+
+    @cython.cfunc
+    def read(self, source: Source, classes: object) -> cython.int:
+        self.classes = classes
+        stored: list[StoredClass] = []
+        while t.DEFINE_CLASS <= source.peek() <= t.DEFINE_INSTANCE:
+            source.charge(1)
+            source.read(0)
+            tag: cython.int = source.tag
+            source.claim(source.operand)
+            size: cython.Py_ssize_t = source.operand
+            if tag == t.DEFINE_CLASS:
+                kind = KINDS[_read_index(source, len(KINDS), "kind of class")]
+                name = _read_name(source)
+                declared = tuple([_read_name(source) for _ in range(size)])  # noqa: C409
+                stored.append(tuple.__new__(StoredClass, (name, kind, declared)))
+                self.classes.meet(name)
+            elif tag == t.DEFINE_INSTANCE:
+                _read_shape(self, source, stored[_read_index(source, len(stored), "class")], size)
+            else:
+                _read_shape(self, source, None, size)
+        return 0
+
+    @cython.cfunc
+    def resolve(self, shape: Shape) -> Builder:
+        adapter = self.classes.resolve(shape.stored[0])
+        names = shape.names
+        if adapter is not None:
+            # CPython finds an attribute fastest under the very string that the code holds.
+            names = tuple([sys.intern(name) for name in names])  # noqa: C409
+        shape.builder = builder_for(shape.stored, names, adapter)
+        return shape.builder
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        del self.shapes[:]
+        recycle(cython.address(self.columns))
+        self.classes = None
+        return 0
+
+
+@cython.cfunc
+def _read_shape(
+    definitions: Definitions, source: Source, stored: Any, size: cython.Py_ssize_t
+) -> cython.int:
+    shape: Shape = Shape.__new__(Shape)
+    shape.stored = stored
+    shape.first = definitions.columns.size // 2
+    columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
+    names: list[str] = []
+    i: cython.Py_ssize_t
+    for i in range(size):
+        names.append(_read_name(source))
+        if source.streams.serial:
+            columns[i] = 0
+        elif source.last_text < source.streams.names:
+            columns[i] = cython.cast(cython.p_ushort, source.streams.name_columns.data)[
+                source.last_text
+            ]
+        else:
+            raise FormatError("a name has no column")
+    shape.names = tuple(names)
+    definitions.shapes.append(shape)
+    return 0
+
+
+@cython.cfunc
+def _read_name(source: Source) -> str:
+    name = source.read(0)
+    if type(name) is not str:
+        raise FormatError("a name in a definition is not a string")
+    return name
+
+
+@cython.cfunc
+def _read_index(source: Source, count: cython.Py_ssize_t, what: str) -> cython.Py_ssize_t:
+    index = source.read(0)
+    if type(index) is not int or not 0 <= index < count:
+        raise FormatError(f"a definition names an unknown {what}")
+    return index

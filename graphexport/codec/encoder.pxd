@@ -1,0 +1,43 @@
+from libc.stdint cimport uint64_t
+
+from graphexport.codec.addresses cimport Identity
+from graphexport.codec.copies cimport Copies
+from graphexport.codec.nodes cimport Expander
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.serial cimport SerialLayout
+from graphexport.wire.tape cimport Mark, Tape
+
+cdef struct Frame:
+    Py_ssize_t base, next, end  # its parts on the expander's stack
+    Py_ssize_t node, start  # its number, and its first word
+    uint64_t word  # its token
+    uint64_t hash  # of the subtree so far
+    Py_ssize_t weight  # what a copy would save: 1 for a number, more for text
+    int height  # of a subtree that may be copied; 0 for any other
+    int hooks  # hooked instances around it, itself included
+    bint is_hook
+
+cdef class Encoder:
+    cdef Tape tape
+    cdef SerialLayout serial
+    cdef Expander expander
+    cdef Identity identity
+    cdef Copies copies
+    cdef Buffer frames
+    cdef Py_ssize_t nodes, repeated_words, most_words
+    cdef int level
+    cdef tuple limits
+    cdef object hash_budget
+    cdef dict class_numbers, classes_by_name
+    cdef object last_stored
+    cdef Py_ssize_t last_class
+    cdef set open_hooks
+    cdef Mark mark  # like the next two, from before the last root
+    cdef Py_ssize_t marked_nodes
+    cdef long long hash_spent
+
+    cdef int start(self, int level, tuple limits)
+    cdef int write(self, object root)
+    cdef int undo(self)
+    cdef bytes pack(self, bint lone)
+    cdef int clear(self)

@@ -1,0 +1,423 @@
+"""The walk: depth first, on an explicit stack. `decoder` mirrors it.
+
+Every container and instance is a node, and gets the next number before its parts are written.
+Meeting it again writes that number.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.graphexport.codec import addresses as a
+from cython.cimports.graphexport.codec import layout as py
+from cython.cimports.graphexport.codec import plans as p
+from cython.cimports.graphexport.codec.addresses import Identity
+from cython.cimports.graphexport.codec.atoms import text_cost
+from cython.cimports.graphexport.codec.copies import Copies
+from cython.cimports.graphexport.codec.encoder import Frame
+from cython.cimports.graphexport.codec.layout import Object, Objects
+from cython.cimports.graphexport.codec.nodes import Expander, find_plan
+from cython.cimports.graphexport.codec.plans import Plan
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.block import pack_block
+from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.wire.serial import SerialLayout
+from cython.cimports.graphexport.wire.tape import Tape
+from cython.cimports.libc.math import fabs
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memcpy
+
+from graphexport.codec.members import HashBudget, are_simple, check_distinct
+from graphexport.codec.nodes import RefcountsMislead
+from graphexport.errors import ExportError, LimitError
+from graphexport.model.paths import cause_of, located
+from graphexport.model.record import KINDS
+from graphexport.model.standard import STANDARD
+from graphexport.model.views import plain_scalar
+
+Frames = cython.typedef(cython.pointer[Frame])
+
+MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 4)
+NEAR = cython.declare(cython.Py_ssize_t, 8)
+
+
+@cython.final
+@cython.cclass
+class Encoder:
+    """Fills one tape after another."""
+
+    def __cinit__(self, identity: Identity) -> None:
+        self.tape = Tape()
+        self.serial = SerialLayout()
+        self.expander = Expander()
+        self.identity = identity
+        self.copies = Copies()
+        self.frames = empty()
+        self.nodes = self.repeated_words = self.most_words = self.level = self.last_class = 0
+        self.limits: Any = ()
+        self.hash_budget: Any = None
+        self.last_stored: Any = None
+        self.class_numbers: dict[Any, int] = {}
+        self.classes_by_name: dict[str, type] = {}
+        self.open_hooks: set[int] = set()
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.frames))
+
+    @cython.cfunc
+    def start(self, level: cython.int, limits: tuple[Any, ...]) -> cython.int:
+        self.level = level
+        if limits is not self.limits:
+            self.limits = limits
+            self.most_words = 2 * min(limits[1], 1 << 60)
+        return 0
+
+    @cython.cfunc
+    def write(self, root: object) -> cython.int:
+        """Add one root to the tape or, if that fails, nothing."""
+        self.mark, self.marked_nodes, self.hash_spent = self.tape.mark(), self.nodes, 0
+        try:
+            _walk(self, cython.cast(Object, root))
+        except BaseException as error:
+            ours = isinstance(error, Exception) and type(error) not in (
+                RefcountsMislead,
+                MemoryError,
+            )
+            try:
+                if ours:
+                    raise located(error, _path(self), ExportError) from cause_of(error)  # type: ignore[arg-type]
+                raise
+            finally:
+                self.undo()
+        return 0
+
+    @cython.cfunc
+    def undo(self) -> cython.int:
+        """Take back the last root, whole or not."""
+        self.frames.size = 0
+        self.nodes = self.marked_nodes
+        self.last_stored = None
+        self.copies.forget_from(self.nodes)
+        self.tape.rewind(self.mark)
+        self.open_hooks.clear()
+        if self.hash_spent:
+            self.hash_budget.left += self.hash_spent
+        while len(self.class_numbers) > self.mark.classes:
+            self.classes_by_name.pop(self.class_numbers.popitem()[0].name, None)
+        self.expander.clear()
+        return 0
+
+    @cython.cfunc
+    def pack(self, lone: cython.bint) -> bytes:
+        self.tape.texts.unnumber()
+        return pack_block(self.tape, self.serial, self.level, self.limits, lone)
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        self.tape.clear()
+        self.expander.clear()
+        self.copies.clear()
+        recycle(cython.address(self.frames))
+        self.nodes = self.repeated_words = 0
+        self.hash_budget = self.last_stored = None
+        self.class_numbers.clear()
+        self.classes_by_name.clear()
+        return 0
+
+
+@cython.cfunc
+def _walk(encoder: Encoder, root: Object) -> cython.int:
+    expander: Expander = encoder.expander
+    frame: Frames = _push_frame(encoder)
+    frame[0] = Frame(0, 0, 1, -1, 0, 0, 0, 0, 0, 0, False)
+    expander.push(root)
+    while True:
+        while frame.next < frame.end:
+            value: Object = cython.cast(Objects, expander.parts.data)[frame.next]
+            frame.next += 1
+            if not _write_scalar(encoder, frame, value):
+                frame = _write_node(encoder, frame, value)
+        expander.pop_to(frame.base)
+        encoder.frames.size -= cython.sizeof(Frame)
+        if not encoder.frames.size:
+            return 0
+        _close(encoder, frame, frame - 1)
+        frame -= 1
+
+
+@cython.cfunc
+@cython.inline
+def _push_frame(encoder: Encoder) -> Frames:
+    size: cython.Py_ssize_t = cython.sizeof(Frame)
+    if encoder.frames.size + size >= encoder.frames.capacity:
+        reserve(cython.address(encoder.frames), size)
+    encoder.frames.size += size
+    return cython.cast(Frames, encoder.frames.data + encoder.frames.size) - 1
+
+
+@cython.cfunc
+@cython.inline
+def _put(encoder: Encoder, frame: Frames, word: uint64_t) -> cython.int:
+    words = cython.address(encoder.tape.words)
+    if words.size + 8 >= words.capacity:
+        reserve(words, 8)
+    cython.cast(cython.pointer[uint64_t], words.data + words.size)[0] = word
+    words.size += 8
+    frame.hash = _mix(frame.hash, word)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _mix(code: uint64_t, word: uint64_t) -> uint64_t:
+    return ((code << 23 | code >> 41) ^ word) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
+
+
+@cython.cfunc
+@cython.inline
+def _put_number(encoder: Encoder, frame: Frames, tag: cython.int, operand: uint64_t) -> cython.int:
+    frame.weight += 1
+    if cython.cast(int64_t, operand << 8) >> 8 == cython.cast(int64_t, operand):
+        return _put(encoder, frame, operand << 8 | tag)
+    _put(encoder, frame, tag | t.WIDE)
+    return _put(encoder, frame, operand)
+
+
+@cython.cfunc
+@cython.inline
+def _put_text(encoder: Encoder, frame: Frames, entry: uint64_t) -> cython.int:
+    frame.weight += 2
+    return _put(encoder, frame, entry << 8 | t.STR)
+
+
+@cython.cfunc
+@cython.inline
+def _write_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython.bint:
+    """Write the commonest values that have no identity, or return False."""
+    cls = py.Py_TYPE(value)
+    if cls == cython.address(py.PyUnicode_Type):
+        _put_text(encoder, frame, encoder.tape.texts.add_str(value))
+    elif cls == cython.address(py.PyLong_Type):
+        _write_int(encoder, frame, value)
+    elif cls == cython.address(py.PyFloat_Type):
+        return _write_float(encoder, frame, py.PyFloat_AS_DOUBLE(value))
+    elif value == py.Py_None:
+        _put_number(encoder, frame, t.NONE, 0)
+    elif value == py.Py_True or value == py.Py_False:
+        _put_number(encoder, frame, t.FALSE + (value == py.Py_True), 0)
+    else:
+        return False
+    return True
+
+
+@cython.cfunc
+@cython.inline
+def _write_int(encoder: Encoder, frame: Frames, value: Object) -> cython.int:
+    overflow: cython.int = 0
+    small: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
+    if not overflow:
+        return _put_number(encoder, frame, t.INT, small)
+    big = cython.cast(object, value)
+    digits = big.to_bytes(big.bit_length() // 8 + 1, "little", signed=True)
+    return _put_text(encoder, frame, encoder.tape.texts.add_bytes(digits, t.BIG_INT))
+
+
+@cython.cfunc
+@cython.inline
+def _write_float(encoder: Encoder, frame: Frames, value: cython.double) -> cython.bint:
+    if value != value:
+        return False  # a NaN equals nothing, so containers find it by identity: it is a node
+    bits: uint64_t = 0
+    memcpy(cython.address(bits), cython.address(value), 8)
+    # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
+    scale: cython.int = 9 if fabs(value) < 1e6 else 3
+    if encoder.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
+        scaled: cython.double = value * t.POWERS_OF_TEN[scale]
+        digits = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))
+        if digits / t.POWERS_OF_TEN[scale] == value:
+            while scale >= 3 and digits % 1000 == 0:
+                digits, scale = digits // 1000, scale - 3
+            while scale and digits % 10 == 0:
+                digits, scale = digits // 10, scale - 1
+            _put_number(encoder, frame, t.DECIMAL + scale, digits)
+            return True
+    _put_number(encoder, frame, t.FLOAT, bits)
+    return True
+
+
+@cython.cfunc
+def _write_node(encoder: Encoder, frame: Frames, value: Object) -> Frames:
+    """Write a reference to a node, or open it. Return the frame that the walk goes on in."""
+    plan: Plan = None
+    if _write_rare_scalar(encoder, frame, value):
+        return frame
+    plan = find_plan(value)
+    if plan is not None and plan.source == p.SCALAR:
+        plain = plain_scalar(cython.cast(object, value))
+        if _write_scalar(encoder, frame, cython.cast(Object, plain)):
+            return frame
+        plan = find_plan(cython.cast(Object, plain))
+    # With one holder and the stack's own reference, a node cannot be met again.
+    alone: cython.bint = encoder.expander.trusts_refcounts and py.Py_REFCNT(value) == 2
+    number: cython.Py_ssize_t = (
+        a.NEW if alone and frame.node >= 0 else encoder.identity.meet(value, encoder.nodes)
+    )
+    if number >= 0:
+        _write_ref(encoder, frame, number)
+        return frame
+    size: cython.Py_ssize_t = encoder.expander.expand(value, plan)
+    if number == a.REPEATED:
+        encoder.repeated_words += size + 1
+    elif not alone:
+        encoder.identity.note(encoder.expander, size)
+    return _open(encoder, frame.hooks, size, number == a.NEW)
+
+
+@cython.cfunc
+@cython.inline
+def _write_rare_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython.bint:
+    if type(cython.cast(object, value)) is bytes:
+        entry = encoder.tape.texts.add_bytes(cython.cast(bytes, value), t.BYTES)
+        _put_text(encoder, frame, entry)
+    elif py.Py_TYPE(value) == cython.address(py.PyTuple_Type) and not py.Py_SIZE(value):
+        _put_number(encoder, frame, t.TUPLE, 0)
+    else:
+        return False
+    return True
+
+
+@cython.cfunc
+@cython.inline
+def _write_ref(encoder: Encoder, frame: Frames, number: cython.Py_ssize_t) -> cython.int:
+    if frame.hooks and number in encoder.open_hooks:
+        raise ExportError(
+            "this leads back to an instance whose encode hook returned it, so decode could never "
+            "be given its finished state; register that class without hooks"
+        )
+    frame.height = 0
+    distance: uint64_t = encoder.nodes - 1 - number
+    if distance < cython.cast(uint64_t, NEAR):
+        return _put(encoder, frame, distance << 8 | t.BACK)
+    return _put(encoder, frame, cython.cast(uint64_t, number) << 8 | t.REF)
+
+
+@cython.cfunc
+@cython.inline
+def _open(encoder: Encoder, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bint) -> Frames:
+    """Write the token of the node just expanded, and push its frame."""
+    expander: Expander = encoder.expander
+    word: uint64_t = _operand(encoder, expander, size) << 8 | expander.tag
+    end: cython.Py_ssize_t = cython.cast(cython.size_t, expander.parts.size) // cython.sizeof(Object)
+    start: cython.Py_ssize_t = encoder.tape.words.size >> 3
+    if encoder.nodes & 0xFFF == 0xFFF:
+        _check_progress(encoder, start)
+    is_hook: cython.bint = expander.temporary and expander.plan.is_hook
+    if is_hook:
+        encoder.open_hooks.add(encoder.nodes)
+    # A decode hook may change what it is given, so nothing inside one is the source of a copy.
+    plain: cython.bint = expander.plan is None and expander.tag != t.TUPLE and new and not hooks
+    frame: Frames = _push_frame(encoder)
+    base: cython.Py_ssize_t = end - size
+    frame[0] = Frame(base, base, end, encoder.nodes, start, word, 0, 0, plain, hooks + is_hook, is_hook)
+    encoder.nodes += 1
+    _put(encoder, frame, word)
+    return frame
+
+
+@cython.cfunc
+@cython.inline
+def _close(encoder: Encoder, frame: Frames, parent: Frames) -> cython.int:
+    if frame.height and frame.weight >= MIN_COPY_WEIGHT:
+        encoder.copies.collapse(encoder.tape, frame.node, encoder.nodes, frame.start, frame.hash)
+    if frame.is_hook:
+        encoder.open_hooks.discard(frame.node)
+    if not 0 < frame.height < t.MAX_COPY_HEIGHT:
+        parent.height = 0
+    elif parent.height:
+        parent.height = max(parent.height, frame.height + 1)
+        parent.hash = _mix(parent.hash, frame.hash)
+        parent.weight += frame.weight + 1
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> uint64_t:
+    if expander.tag == t.SHAPED:
+        owner: cython.Py_ssize_t = -1
+        if expander.stored is not None:
+            if expander.stored is not encoder.last_stored:
+                encoder.last_class = _class_number(encoder, expander.stored, expander.plan)
+                encoder.last_stored = expander.stored
+            owner = encoder.last_class
+        return encoder.tape.shape(owner, cython.cast(Objects, expander.names.data), size)
+    if expander.tag != t.STANDARD:
+        return size
+    parts: Objects = cython.cast(Objects, expander.parts.data + expander.parts.size) - size
+    if expander.plan.source == p.ATOM:
+        encoder.tape.unwritten += text_cost(parts, size)
+    elif expander.plan.standard.stride:
+        _check_keys(encoder, expander.plan.standard, parts, size)
+    return size << t.CODE_BITS | expander.plan.code
+
+
+@cython.cfunc
+def _class_number(encoder: Encoder, stored: Any, plan: Plan) -> cython.Py_ssize_t:
+    if plan.source != p.RECORD:
+        if encoder.classes_by_name.setdefault(stored[0], plan.cls) is not plan.cls:
+            raise ExportError(
+                f"two different classes are named {stored.name}, and would be read back as one; "
+                "give each a name of its own with gx.register(cls, name=...)"
+            )
+    number = encoder.class_numbers.get(stored)
+    if number is None:
+        if not all(type(text) is str for text in (stored.name, *stored.declared)):
+            raise ExportError("the names of a class and its fields must be strings")
+        number = encoder.tape.define_class(stored.name, KINDS.index(stored.kind), stored.declared)
+        encoder.class_numbers[stored] = number
+    return number
+
+
+@cython.cfunc
+def _check_keys(
+    encoder: Encoder, standard: Any, parts: Objects, size: cython.Py_ssize_t
+) -> cython.int:
+    i: cython.Py_ssize_t
+    keys = [cython.cast(object, parts[i]) for i in range(standard.header, size, standard.stride)]
+    if not are_simple(keys):
+        encoder.hash_budget = encoder.hash_budget or HashBudget(encoder.limits, 1 << 60)
+        price: cython.longlong = encoder.hash_budget.spend(keys)
+        encoder.hash_spent += price
+        encoder.tape.unwritten += price
+        check_distinct(keys)
+    return 0
+
+
+@cython.cfunc
+def _check_progress(encoder: Encoder, words: cython.Py_ssize_t) -> cython.int:
+    py.PyErr_CheckSignals()
+    if words > encoder.most_words:
+        raise LimitError(f"the graph has more values than Limits.values, {encoder.limits[1]}")
+    return 0
+
+
+@cython.cfunc
+def _path(encoder: Encoder) -> list[Any]:
+    frames = cython.cast(Frames, encoder.frames.data)
+    parts = cython.cast(Objects, encoder.expander.parts.data)
+    steps: list[Any] = []
+    i: cython.size_t
+    for i in range(1, encoder.frames.size // cython.sizeof(Frame)):
+        position: cython.Py_ssize_t = frames[i].next - 1 - frames[i].base
+        tag: cython.int = frames[i].word & 0xFF
+        operand: uint64_t = frames[i].word >> 8
+        if position < 0:
+            break
+        if tag == t.SHAPED:
+            steps.append(encoder.tape.name(operand, position))
+        elif tag == t.STANDARD:
+            before = cython.cast(object, parts[frames[i].base + max(position - 1, 0)])
+            steps += STANDARD[operand & (1 << t.CODE_BITS) - 1].steps(position, before)
+        else:
+            steps.append(position)
+    return steps

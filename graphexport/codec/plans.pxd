@@ -1,0 +1,24 @@
+from graphexport.wire.buffer cimport Buffer
+
+cdef enum:
+    # Where the parts of a node are
+    ATTRIBUTES  # in slots and __dict__
+    MODEL  # the same, with pydantic's state beside them
+    SCRAPY_ITEM
+    RECORD
+    OPAQUE  # behind an enum's or a hook's adapter
+    ATOM
+    CONTAINER
+    SCALAR  # nowhere: a subclass of str, int or float
+
+cdef class Plan:
+    cdef int source
+    cdef object cls, adapter, standard, stored, parts
+    cdef int code
+    cdef bint has_dict, is_tuple, is_hook
+    cdef tuple slot_names, expected
+    cdef frozenset skipped
+    cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
+
+cdef Plan plan_for(object cls)
+cdef dict slot_offsets(object adapter)

@@ -1,0 +1,329 @@
+"""The column layout: each field's tokens, numbers and text in streams of their own.
+
+Fields with the same name share a column wherever they occur. Rare names, such as the keys of a
+dict used as a map, all share one.
+"""
+
+from typing import Any
+
+import cython
+from cython.cimports.cpython.buffer import PyBUF_READ
+from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.buffer import (
+    Buffer,
+    empty,
+    extend,
+    put_varint,
+    release,
+    reserve,
+    zeroed,
+)
+from cython.cimports.graphexport.wire.columns import Column, Level
+from cython.cimports.graphexport.wire.packing import NumberPacker
+from cython.cimports.graphexport.wire.tape import Shape, Tape
+from cython.cimports.graphexport.wire.texts import Text, Texts
+from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+
+Words = cython.typedef(cython.pointer[uint64_t])
+Columns = cython.typedef(cython.pointer[cython.pointer[Column]])
+
+ROOT = cython.declare(cython.int, 0)
+RARE = cython.declare(cython.int, 1)
+MIN_USES = cython.declare(cython.Py_ssize_t, 8)
+MAX_LIST_DEPTH = cython.declare(cython.int, 4)
+OWN_TABLES = cython.declare(cython.Py_ssize_t, 400)
+"""The size from which a stream repays entropy tables of its own."""
+
+
+@cython.final
+@cython.cclass
+class ColumnLayout:
+    def __cinit__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.columns = empty()
+        self.name_columns = empty()
+        self.levels = empty()
+        self.long_texts = empty()
+        self.head = empty()
+        self.count = self.names = self.size = 0
+        self.pieces: list[Any] = []
+
+    def __dealloc__(self) -> None:
+        i: cython.int
+        tag: cython.int
+        for i in range(self.count):
+            column = cython.cast(Columns, self.columns.data)[i]
+            release(cython.address(column.tokens))
+            release(cython.address(column.text))
+            for tag in range(t.TAGS):
+                release(cython.address(column.numbers[tag]))
+            PyMem_Free(column)
+        release(cython.address(self.columns))
+        release(cython.address(self.name_columns))
+        release(cython.address(self.levels))
+        release(cython.address(self.long_texts))
+        release(cython.address(self.head))
+
+    @cython.cfunc
+    def lay_out(self) -> list[Any]:
+        """Return the body, of `size` bytes, as views that live as long as this and the tape.
+
+        A None between two views marks where the kind of data changes.
+        """
+        _add_column(self)
+        _add_column(self)
+        _assign_columns(self)
+        definitions = cython.cast(Words, self.tape.definitions.data)
+        root = cython.cast(Columns, self.columns.data)[ROOT]
+        i: cython.Py_ssize_t
+        for i in range(self.tape.definitions.size // 8):
+            _put(self, root, definitions[i] & 0xFF, definitions[i] >> 8)
+        self.names = self.tape.texts.written
+        _distribute(self)
+        _put_directory(self)
+        _gather(self)
+        return self.pieces
+
+
+@cython.cfunc
+def _add_column(layout: ColumnLayout) -> cython.int:
+    """Return a new column's number, or the shared one if there are too many."""
+    if layout.count == t.MAX_COLUMNS:
+        return RARE
+    place = cython.cast(Columns, reserve(cython.address(layout.columns), cython.sizeof(Words)))
+    place[0] = cython.cast(cython.pointer[Column], PyMem_Calloc(1, cython.sizeof(Column)))
+    if place[0] == cython.NULL:
+        raise MemoryError
+    layout.columns.size += cython.sizeof(Words)
+    layout.count += 1
+    return layout.count - 1
+
+
+@cython.cfunc
+def _assign_columns(layout: ColumnLayout) -> cython.int:
+    tape: Tape = layout.tape
+    shape_uses = cython.cast(
+        cython.p_longlong, zeroed(cython.address(layout.levels), 8 * tape.shape_count)
+    )
+    words = cython.cast(Words, tape.words.data)
+    i: cython.Py_ssize_t = 0
+    while i < tape.words.size // 8:
+        if words[i] & 0xFF == t.SHAPED:
+            shape_uses[words[i] >> 8] += 1
+        i += 2 if words[i] & t.WIDE else 1
+
+    # Until a name has its column, its place holds minus the number of its uses.
+    columns = cython.cast(
+        cython.p_int, zeroed(cython.address(layout.name_columns), 4 * tape.texts.count)
+    )
+    names = cython.cast(cython.pointer[uint32_t], tape.names.data)
+    shapes = cython.cast(cython.pointer[Shape], tape.shapes.data)
+    j: cython.Py_ssize_t
+    for i in range(tape.shape_count):
+        for j in range(shapes[i].first, shapes[i].first + shapes[i].size):
+            columns[names[j]] = max(columns[names[j]] - shape_uses[i], -MIN_USES)
+    for j in range(tape.names.size // 4):
+        if columns[names[j]] <= 0:
+            columns[names[j]] = _add_column(layout) if columns[names[j]] == -MIN_USES else RARE
+    layout.levels.size = 0
+    return 0
+
+
+@cython.cfunc
+def _distribute(layout: ColumnLayout) -> cython.int:
+    """Follow the nesting of the tape, and send each token to its column."""
+    tape: Tape = layout.tape
+    words = cython.cast(Words, tape.words.data)
+    name_columns = cython.cast(cython.p_int, layout.name_columns.data)
+    count: cython.Py_ssize_t = tape.words.size // 8
+    level = Level(count + 1, ROOT, cython.NULL)
+    i: cython.Py_ssize_t = 0
+    while i < count:
+        while not level.left:
+            layout.levels.size -= cython.sizeof(Level)
+            level = cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0]
+        level.left -= 1
+        if level.names:
+            level.column = name_columns[level.names[0]]
+            level.names += 1
+        tag: cython.int = words[i] & ~t.WIDE & 0xFF
+        operand: int64_t = cython.cast(int64_t, words[i]) >> 8
+        if words[i] & t.WIDE:
+            i += 1
+            operand = words[i]
+        i += 1
+        _put(layout, cython.cast(Columns, layout.columns.data)[level.column], tag, operand)
+        if t.LIST <= tag <= t.STANDARD:
+            if level.left:
+                outer = _room(cython.address(layout.levels), cython.sizeof(Level))
+                cython.cast(cython.pointer[Level], outer)[0] = level
+            level = _level_inside(layout, level.column, tag, operand)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _level_inside(
+    layout: ColumnLayout, number: cython.int, tag: cython.int, operand: int64_t
+) -> Level:
+    if tag == t.SHAPED:
+        shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
+        return Level(shape.size, 0, cython.cast(cython.p_uint, layout.tape.names.data) + shape.first)
+    size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
+    column = cython.cast(Columns, layout.columns.data)[number]
+    if size and not column.inner:
+        column.inner = _add_column(layout) if column.depth < MAX_LIST_DEPTH else number
+        cython.cast(Columns, layout.columns.data)[column.inner].depth = column.depth + 1
+    return Level(size, column.inner, cython.NULL)
+
+
+@cython.cfunc
+@cython.inline
+def _put(
+    layout: ColumnLayout, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+) -> cython.int:
+    if tag == t.STR:
+        word: uint64_t = _put_text(layout, column, layout.tape.texts, operand)
+        tag, operand = word & 0xFF, word >> 8
+    token: cython.p_uchar = _room(cython.address(column.tokens), 1)
+    # Structure is coded with its tag; values stay whole in one stream, where they transform well.
+    if tag > t.REF and operand < t.INLINE[tag].span:
+        token[0] = t.INLINE[tag].first + operand
+        return 0
+    token[0] = tag
+    if tag >= t.STR:
+        cython.cast(Words, _room(cython.address(column.numbers[tag]), 8))[0] = operand
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _put_text(
+    layout: ColumnLayout, column: cython.pointer[Column], texts: Texts, entry: cython.Py_ssize_t
+) -> uint64_t:
+    word: uint64_t = texts.token(entry)
+    if word & 0xFF == t.TEXT_REF or word == t.NEXT_TEXT:
+        return word
+    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    if text.size >= t.LONG_TEXT:
+        cython.cast(cython.p_uint, _room(cython.address(layout.long_texts), 4))[0] = entry
+        return word
+    ended: cython.bint = text.tag == t.STR
+    out: cython.p_uchar = _room(cython.address(column.text), text.size + ended)
+    memcpy(out, text.data, text.size)
+    if not ended:
+        return word
+    out[text.size] = 0xFF  # no UTF-8 has this byte
+    return t.ENDED_STR
+
+
+@cython.cfunc
+@cython.inline
+def _room(buffer: cython.pointer[Buffer], size: cython.Py_ssize_t) -> cython.p_uchar:
+    """`extend`, with its usual case where the compiler can inline it."""
+    if buffer.size + size >= buffer.capacity:
+        return extend(buffer, size)
+    buffer.size += size
+    return buffer.data + buffer.size - size
+
+
+@cython.cfunc
+def _put_directory(layout: ColumnLayout) -> cython.int:
+    head = cython.address(layout.head)
+    columns = cython.cast(Columns, layout.columns.data)
+    put_varint(head, layout.count)
+    put_varint(head, layout.names)
+    _put_name_columns(layout)
+    i: cython.int
+    tag: cython.int
+    for i in range(layout.count):
+        put_varint(head, columns[i].inner)
+    for i in range(layout.count):
+        put_varint(head, columns[i].tokens.size)
+    for i in range(layout.count):
+        put_varint(head, columns[i].text.size)
+    for i in range(layout.count):
+        streams: uint64_t = 0
+        for tag in range(t.STR, t.TAGS):
+            streams |= cython.cast(uint64_t, columns[i].numbers[tag].size > 0) << tag - t.STR
+        put_varint(head, streams)
+    return 0
+
+
+@cython.cfunc
+def _put_name_columns(layout: ColumnLayout) -> cython.int:
+    """The column of each text in the definitions, in the order in which they were written."""
+    texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
+    words = cython.cast(Words, layout.tape.definitions.data)
+    done: cython.int = 0
+    i: cython.Py_ssize_t
+    for i in range(layout.tape.definitions.size // 8):
+        if words[i] & 0xFF == t.STR and texts[words[i] >> 8].number == done:
+            column = cython.cast(cython.p_int, layout.name_columns.data)[words[i] >> 8]
+            put_varint(cython.address(layout.head), column)
+            done += 1
+    return 0
+
+
+@cython.cfunc
+def _gather(layout: ColumnLayout) -> cython.int:
+    columns = cython.cast(Columns, layout.columns.data)
+    _add_piece(layout, layout.head.data, layout.head.size)
+    i: cython.Py_ssize_t
+    for i in range(layout.count):
+        _add_piece(layout, columns[i].tokens.data, columns[i].tokens.size)
+    packer: NumberPacker = NumberPacker()
+    tag: cython.int
+    for i in range(layout.count):
+        for tag in range(t.STR, t.TAGS):
+            if columns[i].numbers[tag].size:
+                _add_numbers(layout, packer, cython.address(columns[i].numbers[tag]))
+    layout.pieces.append(None)
+    for i in range(layout.count):
+        _add_piece(layout, columns[i].text.data, columns[i].text.size)
+    texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
+    for i in range(layout.long_texts.size // 4):
+        text = texts + cython.cast(cython.p_uint, layout.long_texts.data)[i]
+        _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
+    return 0
+
+
+@cython.cfunc
+def _add_numbers(
+    layout: ColumnLayout, packer: NumberPacker, stream: cython.pointer[Buffer]
+) -> cython.int:
+    """Replace a stream by its packed form, and add that with each large plane apart."""
+    values: Buffer = stream[0]
+    stream[0] = empty()
+    try:
+        packer.pack(cython.cast(Words, values.data), values.size // 8, stream)
+    finally:
+        release(cython.address(values))
+    planes: cython.Py_ssize_t = packer.width if packer.count >= OWN_TABLES else 0
+    start: cython.Py_ssize_t = stream.size - planes * packer.count
+    _add_piece(layout, stream.data, start)
+    i: cython.Py_ssize_t
+    for i in range(planes):
+        _add_piece(layout, stream.data + start + i * packer.count, packer.count)
+    return 0
+
+
+@cython.cfunc
+def _add_piece(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize_t) -> cython.int:
+    if size >= OWN_TABLES:
+        layout.pieces.append(None)
+    if size:
+        _add_view(layout, data, size)
+    if size >= OWN_TABLES:
+        layout.pieces.append(None)
+    return 0
+
+
+@cython.cfunc
+def _add_view(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize_t) -> cython.int:
+    layout.pieces.append(PyMemoryView_FromMemory(cython.cast(cython.p_char, data), size, PyBUF_READ))
+    layout.size += size
+    return 0

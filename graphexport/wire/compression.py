@@ -1,0 +1,78 @@
+"""zstd, with its contexts reused and its output bounded."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import zstandard
+
+from graphexport.errors import FormatError, LimitError
+
+MAX_LEVEL = 19
+_WINDOW_LOG = 23
+
+# A context serves one call at a time, so each is taken from its pool while in use.
+_compressors: list[zstandard.ZstdCompressor] = []
+_decompressors: list[zstandard.ZstdDecompressor] = []
+_POOLED_LEVEL = 3
+_POOLED_SIZE = 1 << 20
+
+
+def check_level(level: int) -> None:
+    if type(level) is not int or not 0 <= level <= MAX_LEVEL:
+        raise ValueError(f"level must be an integer from 0 to {MAX_LEVEL}, not {level!r}")
+
+
+def compress(data: Any, level: int) -> bytes:
+    return compress_pieces([data], len(data), level)
+
+
+def compress_pieces(pieces: Iterable[Any], size: int, level: int) -> bytes:
+    """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
+    pooled = level == _POOLED_LEVEL and size <= _POOLED_SIZE
+    compressor = _take(_compressors) if pooled else None
+    if compressor is None:
+        compressor = _compressor(level, 0 if pooled else size)
+    stream = compressor.compressobj(size=size)
+    chunks = [
+        stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) if piece is None else stream.compress(piece)
+        for piece in pieces
+    ]
+    chunks.append(stream.flush())
+    if pooled:
+        _compressors.append(compressor)
+    return b"".join(chunks)
+
+
+def decompress(data: Any, max_size: int) -> bytes:
+    """The content of exactly one frame, which must state its size."""
+    decompressor = _take(_decompressors) or zstandard.ZstdDecompressor()
+    try:
+        size = zstandard.frame_content_size(data)
+        if size < 0:
+            raise FormatError("compressed data does not state its size")
+        if size > max_size:
+            raise LimitError(
+                f"{len(data)} compressed bytes would expand to {size}, past the limit of "
+                f"{max_size} (see Limits.decoded_bytes and Limits.expansion)"
+            )
+        content: bytes = decompressor.decompress(data, allow_extra_data=False)
+    except zstandard.ZstdError as error:
+        raise FormatError(f"compressed data is damaged: {error}") from None
+    _decompressors.append(decompressor)
+    return content
+
+
+def _take(pool: list[Any]) -> Any:
+    try:
+        return pool.pop()
+    except IndexError:
+        return None
+
+
+def _compressor(level: int, size: int) -> zstandard.ZstdCompressor:
+    if size <= _POOLED_SIZE:
+        return zstandard.ZstdCompressor(level=level)
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level, source_size=size, window_log=_WINDOW_LOG
+    )
+    return zstandard.ZstdCompressor(compression_params=parameters)

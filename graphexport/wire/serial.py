@@ -1,0 +1,121 @@
+"""The serial layout: each token followed by its operand and its text, in the order of the walk."""
+
+import cython
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, reserve
+from cython.cimports.graphexport.wire.serial import Gap
+from cython.cimports.graphexport.wire.tape import Tape
+from cython.cimports.graphexport.wire.texts import Text, Texts
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memcpy
+
+
+@cython.final
+@cython.cclass
+class SerialLayout:
+    """Leaves gaps for long text, which is then copied only once, straight to its final place."""
+
+    def __cinit__(self) -> None:
+        self.out = empty()
+        self.gaps = empty()
+        self.size = 0
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.out))
+        release(cython.address(self.gaps))
+
+    @cython.cfunc
+    def lay_out(self, tape: Tape) -> cython.int:
+        self.out.size = self.gaps.size = self.size = 0
+        reserve(cython.address(self.out), tape.words.size // 4)
+        _put_words(self, tape.texts, cython.address(tape.definitions))
+        _put_words(self, tape.texts, cython.address(tape.words))
+        self.size += self.out.size
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def copy_to(self, target: cython.p_uchar) -> cython.void:
+        """Write all `size` bytes, and let go of them."""
+        gaps = cython.cast(cython.pointer[Gap], self.gaps.data)
+        done: cython.Py_ssize_t = 0
+        i: cython.size_t
+        for i in range(self.gaps.size // cython.sizeof(Gap)):
+            memcpy(target, self.out.data + done, gaps[i].offset - done)
+            target += gaps[i].offset - done
+            memcpy(target, gaps[i].data, gaps[i].size)
+            target += gaps[i].size
+            done = gaps[i].offset
+        memcpy(target, self.out.data + done, self.out.size - done)
+        recycle(cython.address(self.out))
+        recycle(cython.address(self.gaps))
+
+
+@cython.cfunc
+def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[Buffer]) -> cython.int:
+    at = cython.cast(cython.pointer[uint64_t], words.data)
+    left: cython.Py_ssize_t = words.size // 8
+    while left > 0:
+        if layout.out.size + t.LONG_TEXT + 16 > layout.out.capacity:
+            reserve(cython.address(layout.out), t.LONG_TEXT + 16)
+        out: cython.p_uchar = layout.out.data + layout.out.size
+        tag: cython.int = at[0] & 0xFF
+        operand: int64_t = cython.cast(int64_t, at[0]) >> 8
+        if tag & t.WIDE:
+            tag ^= t.WIDE
+            at += 1
+            left -= 1
+            operand = at[0]
+        out = _put_text(layout, texts, operand, out) if tag == t.STR else _put(out, tag, operand)
+        layout.out.size = out - layout.out.data
+        at += 1
+        left -= 1
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _put_text(
+    layout: SerialLayout, texts: Texts, entry: cython.Py_ssize_t, out: cython.p_uchar
+) -> cython.p_uchar:
+    word: uint64_t = texts.token(entry)
+    tag: cython.int = word & 0xFF
+    out = _put(out, tag, word >> 8)
+    if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
+        return out
+    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    if text.size < t.LONG_TEXT:
+        memcpy(out, text.data, text.size)
+        return out + text.size
+    gap = cython.cast(cython.pointer[Gap], extend(cython.address(layout.gaps), cython.sizeof(Gap)))
+    gap[0] = Gap(out - layout.out.data, text.data, text.size)
+    layout.size += text.size
+    return out
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _put(out: cython.p_uchar, tag: cython.int, operand: uint64_t) -> cython.p_uchar:
+    if tag == t.INT and cython.cast(int64_t, operand) >= 0:
+        tag = t.UINT
+    if operand < t.INLINE[tag].span:
+        out[0] = t.INLINE[tag].first + operand
+        return out + 1
+    out[0] = tag
+    out += 1
+    if tag < t.STR:
+        return out
+    i: cython.int
+    if tag == t.FLOAT:
+        for i in range(8):
+            out[i] = operand >> 8 * i
+        return out + 8
+    if tag >= t.INT:
+        operand = operand << 1 ^ -(operand >> 63)
+    while operand >= 0x80:
+        out[0] = operand | 0x80
+        operand >>= 7
+        out += 1
+    out[0] = operand
+    return out + 1

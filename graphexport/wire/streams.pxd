@@ -1,0 +1,30 @@
+from libc.stdint cimport uint64_t
+
+from graphexport.wire.buffer cimport Buffer, Cursor
+
+cdef struct Stream:
+    const unsigned char* planes
+    Py_ssize_t count, done
+    int flags
+    uint64_t base, factor  # with DELTA, `base` is the last value read
+    uint64_t* table  # owned
+    Py_ssize_t table_size, table_done
+
+cdef struct Column:
+    Cursor* tokens
+    Cursor* text
+    Cursor own_tokens, own_text
+    int inner
+    Stream* numbers[32]  # by tag; owned
+
+cdef class Streams:
+    cdef Buffer columns, name_columns
+    cdef Py_ssize_t count, names, tokens
+    cdef Cursor rest  # the long text or, in the serial layout, everything
+    cdef bint serial
+
+    cdef int open(self, const unsigned char* body, Py_ssize_t size, bint serial)
+    cdef bint exhausted(self) noexcept
+    cdef void close(self) noexcept
+
+cdef uint64_t next_number(Stream* stream)

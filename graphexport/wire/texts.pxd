@@ -1,0 +1,34 @@
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint32_t, uint64_t
+
+from graphexport.wire.buffer cimport Buffer
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject*)
+    Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
+    void* PyUnicode_DATA(PyObject*)
+    const char* PyUnicode_AsUTF8AndSize(PyObject*, Py_ssize_t*) except NULL
+
+cdef struct Text:
+    PyObject* owner  # a strong reference, which keeps `data` alive
+    const char* data
+    Py_ssize_t size
+    int number  # on the wire; -1 until the text is written
+    int tag  # STR, BYTES or BIG_INT
+
+cdef struct Slot:
+    uint32_t hash
+    uint32_t entry  # 1 + a position in `entries`; 0 in a free slot
+
+cdef class Texts:
+    cdef Buffer entries, slots
+    cdef Py_ssize_t count, total_size
+    cdef uint32_t mask
+    cdef int written, last_ref
+    cdef list encoded
+
+    cdef Py_ssize_t add_str(self, PyObject* text)
+    cdef Py_ssize_t add_bytes(self, bytes data, int tag)
+    cdef uint64_t token(self, Py_ssize_t entry) noexcept
+    cdef void unnumber(self) noexcept
+    cdef void clear(self) noexcept

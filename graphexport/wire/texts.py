@@ -1,0 +1,233 @@
+"""The writer's table of text: each distinct string, bytes value or big integer, once.
+
+Entries are told apart by value, so the output does not depend on which equal strings are one
+object. The hash is NH (from UMAC) under a key drawn at start-up, so no input can be made to collide.
+"""
+
+import os
+
+import cython
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING
+from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
+from cython.cimports.graphexport.wire import tokens as t
+from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
+from cython.cimports.graphexport.wire.texts import (
+    PyUnicode_AsUTF8AndSize,
+    PyUnicode_DATA,
+    PyUnicode_GET_LENGTH,
+    PyUnicode_IS_COMPACT_ASCII,
+    Slot,
+    Text,
+)
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.string import memcmp, memcpy
+from xxhash import xxh3_64_intdigest
+
+from graphexport.errors import LimitError
+
+KEY = cython.declare(uint32_t[72])
+_secret: bytes = os.urandom(cython.sizeof(KEY))
+memcpy(KEY, PyBytes_AS_STRING(_secret), cython.sizeof(KEY))
+
+
+@cython.final
+@cython.cclass
+class Texts:
+    def __cinit__(self) -> None:
+        self.entries = empty()
+        self.slots = empty()
+        self.count = self.total_size = self.mask = self.written = 0
+        self.last_ref = -2
+        self.encoded: list[bytes] = []
+
+    def __dealloc__(self) -> None:
+        _drop_entries(self)
+        release(cython.address(self.entries))
+        release(cython.address(self.slots))
+
+    @cython.cfunc
+    def add_str(self, text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
+        """Return the entry of an exact `str`, adding one if need be."""
+        size: cython.Py_ssize_t = 0
+        data: cython.p_const_char
+        if PyUnicode_IS_COMPACT_ASCII(text):
+            data = cython.cast(cython.p_const_char, PyUnicode_DATA(text))
+            size = PyUnicode_GET_LENGTH(text)
+        else:
+            data = _utf8(self, text, cython.address(size))
+        return _add(self, text, data, size, t.STR)
+
+    @cython.cfunc
+    def add_bytes(self, data: bytes, tag: cython.int) -> cython.Py_ssize_t:
+        owner = cython.cast(cython.pointer[PyObject], data)
+        return _add(self, owner, PyBytes_AS_STRING(data), len(data), tag)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def token(self, entry: cython.Py_ssize_t) -> uint64_t:
+        """The word to write for an entry: its own tag the first time, and then a reference."""
+        text = cython.cast(cython.pointer[Text], self.entries.data) + entry
+        if text.number < 0:
+            text.number = self.written
+            self.written += 1
+            return cython.cast(uint64_t, text.size) << 8 | text.tag
+        follows: cython.bint = text.number == self.last_ref + 1
+        self.last_ref = text.number
+        return t.NEXT_TEXT if follows else cython.cast(uint64_t, text.number) << 8 | t.TEXT_REF
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def unnumber(self) -> cython.void:
+        """Make ready to be written, even after an attempt that failed half way."""
+        i: cython.Py_ssize_t
+        for i in range(self.count if self.written else 0):
+            cython.cast(cython.pointer[Text], self.entries.data)[i].number = -1
+        self.written, self.last_ref = 0, -2
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def clear(self) -> cython.void:
+        _drop_entries(self)
+        recycle(cython.address(self.entries))
+        recycle(cython.address(self.slots))
+        self.total_size = self.mask = 0
+        if self.encoded:
+            self.encoded = []
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _drop_entries(texts: Texts) -> cython.void:
+    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    while texts.count:
+        texts.count -= 1
+        Py_XDECREF(entries[texts.count].owner)
+
+
+@cython.cfunc
+def _utf8(
+    texts: Texts, text: cython.pointer[PyObject], size: cython.pointer[cython.Py_ssize_t]
+) -> cython.p_const_char:
+    try:
+        return PyUnicode_AsUTF8AndSize(text, size)
+    except UnicodeEncodeError:
+        encoded: bytes = cython.cast(str, text).encode("utf-8", "surrogatepass")
+    texts.encoded.append(encoded)
+    size[0] = len(encoded)
+    return PyBytes_AS_STRING(encoded)
+
+
+@cython.cfunc
+@cython.inline
+def _add(
+    texts: Texts,
+    owner: cython.pointer[PyObject],
+    data: cython.p_const_char,
+    size: cython.Py_ssize_t,
+    tag: cython.int,
+) -> cython.Py_ssize_t:
+    if texts.count * 2 >= texts.mask:
+        _grow(texts)
+    slots = cython.cast(cython.pointer[Slot], texts.slots.data)
+    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    code: uint32_t = _hash(data, size) + tag
+    sampled: cython.bint = size >= t.LONG_TEXT
+    at: uint32_t = code & texts.mask
+    while slots[at].entry:
+        if slots[at].hash == code:
+            text = entries + slots[at].entry - 1
+            alike: cython.bint = text.size == size and text.tag == tag
+            if alike and (text.data == data or memcmp(text.data, data, size) == 0):
+                return slots[at].entry - 1
+            if alike and sampled:
+                # Only the first long text with these ends is filed under them.
+                sampled = False
+                code = _hash_whole(data, size)
+                at = code - 1
+        at = (at + 1) & texts.mask
+    Py_XINCREF(owner)
+    entries[texts.count] = Text(owner, data, size, -1, tag)
+    texts.count += 1
+    texts.total_size += size
+    slots[at] = Slot(code, texts.count)
+    return texts.count - 1
+
+
+@cython.cfunc
+def _grow(texts: Texts) -> cython.int:
+    if texts.mask >= 1 << 30:
+        raise LimitError("a block cannot hold more than a thousand million distinct strings")
+    old_count: uint32_t = texts.mask + 1 if texts.mask else 0
+    count: uint32_t = 64 if not old_count else old_count * (4 if old_count < 1 << 16 else 2)
+    reserve(cython.address(texts.entries), (count // 2 + 1) * cython.sizeof(Text))
+    old: Buffer = texts.slots
+    grown: Buffer = empty() if old_count else old
+    slots = cython.cast(
+        cython.pointer[Slot], zeroed(cython.address(grown), count * cython.sizeof(Slot))
+    )
+    texts.slots = grown
+    texts.mask = count - 1
+    if old_count:
+        _refile(cython.cast(cython.pointer[Slot], old.data), old_count, slots, count - 1)
+        release(cython.address(old))
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _refile(
+    old: cython.pointer[Slot], count: uint32_t, slots: cython.pointer[Slot], mask: uint32_t
+) -> cython.void:
+    i: uint32_t
+    for i in range(count):
+        if old[i].entry:
+            at: uint32_t = old[i].hash & mask
+            while slots[at].entry:
+                at = (at + 1) & mask
+            slots[at] = old[i]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hash(data: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
+    """Hash a short text whole, and a long one by its length and its two ends."""
+    total: uint64_t
+    i: cython.Py_ssize_t
+    if size >= t.LONG_TEXT:
+        total = 0
+        for i in range(0, 64, 8):
+            total += _nh(data + i, data + size - 4 - i, i // 4)
+            total += _nh(data + i + 4, data + size - 8 - i, 16 + i // 4)
+    elif size >= 8:
+        total = _nh(data + size - 8, data + size - 4, 64)
+        for i in range(0, size - 8, 8):
+            total += _nh(data + i, data + i + 4, i // 4)
+    elif size >= 4:
+        total = _nh(data, data + size - 4, 0)
+    else:
+        total = 0
+        for i in range(size):
+            total = total << 8 | cython.cast(cython.uchar, data[i])
+        total *= KEY[0] | 1
+    total += cython.cast(uint64_t, KEY[66]) * size
+    return (total ^ total >> 32) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _nh(left: cython.p_const_char, right: cython.p_const_char, key: cython.Py_ssize_t) -> uint64_t:
+    a: uint32_t = 0
+    b: uint32_t = 0
+    memcpy(cython.address(a), left, 4)
+    memcpy(cython.address(b), right, 4)
+    a += KEY[key]
+    b += KEY[key + 1]
+    return cython.cast(uint64_t, a) * b
+
+
+@cython.cfunc
+def _hash_whole(data: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
+    seed: uint64_t = cython.cast(uint64_t, KEY[68]) << 32 | KEY[69]
+    return xxh3_64_intdigest(data[:size], seed) & 0xFFFFFFFF

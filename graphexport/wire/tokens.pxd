@@ -1,0 +1,70 @@
+# The tags of tokens, as spec/values.md numbers them.
+
+cdef enum:
+    # No operand
+    NONE = 0
+    FALSE = 1
+    TRUE = 2
+    NEXT_TEXT = 3
+    ENDED_STR = 4
+    # An unsigned operand
+    STR = 5
+    BYTES = 6
+    BIG_INT = 7
+    TEXT_REF = 8
+    UINT = 9
+    REF = 10
+    BACK = 11
+    COPY = 12
+    LIST = 13
+    TUPLE = 14
+    SHAPED = 15
+    STANDARD = 16
+    DEFINE_CLASS = 17
+    DEFINE_DICT = 18
+    DEFINE_INSTANCE = 19
+    # The 64 bits of a double
+    FLOAT = 20
+    # A signed operand. DECIMAL + k is the operand divided by ten to the power k.
+    INT = 21
+    DECIMAL = 22
+    TAGS = 32
+
+    # A STANDARD token's operand is the number of its parts, shifted over its type's code.
+    CODE_BITS = 5
+
+    # On a tape, a word is an operand shifted over its tag; with WIDE, the next word is the operand.
+    WIDE = 0x80
+
+    # Text from this length on is never moved among the short text, nor hashed whole if avoidable.
+    LONG_TEXT = 256
+
+    MAX_COLUMNS = 4096
+    MAX_COPY_HEIGHT = 32
+
+    # The first byte of a block
+    PADDING = 0
+    SERIAL = 1
+    SERIAL_ZSTD = 2
+    COLUMNS_ZSTD = 3
+    COLUMNS = 4
+
+    # The first byte of a number stream: a width of 0 to 8 bytes, and these flags
+    WIDTH_MASK = 0x0F
+    DELTA = 0x10
+    SCALED = 0x20
+    TABLE = 0x40
+
+
+cdef struct Inline:
+    # The token bytes from `first` on stand for one tag with the operands 0 to `span` - 1.
+    int first
+    unsigned long long span
+
+cdef struct Meaning:
+    unsigned char tag
+    unsigned char operand
+
+cdef Inline INLINE[32]
+cdef Meaning MEANING[256]
+cdef double POWERS_OF_TEN[10]
