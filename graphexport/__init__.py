@@ -43,7 +43,9 @@ def __getattr__(name: str) -> Any:
     """Load the upper layers on first use, which keeps `import graphexport` cheap."""
     if name not in __all__:
         raise AttributeError(f"module 'graphexport' has no attribute {name!r}")
-    found = globals()[name] = getattr(import_module(f".{_LAYERS.get(name, 'store')}", __name__), name)
+    found = globals()[name] = getattr(
+        import_module(f".{_LAYERS.get(name, 'store')}", __name__), name
+    )
     return found
 
 

@@ -42,7 +42,9 @@ def build_atom(code: cython.int, parts: tuple[Any, ...], source: Source) -> obje
     for i in range(len(parts)):
         if type(parts[i]) is not signature[i] and signature[i] is not object:
             raise FormatError(f"part {i} of a {atom.name} is not of type {signature[i].__name__}")
-    source.charge(text_cost(cython.cast(cython.pointer[py.PyTupleObject], parts).ob_item, len(parts)))
+    source.charge(
+        text_cost(cython.cast(cython.pointer[py.PyTupleObject], parts).ob_item, len(parts))
+    )
     try:
         return build(*parts)
     except MemoryError:

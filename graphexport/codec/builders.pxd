@@ -17,7 +17,7 @@ cdef class Builder:
     # For each stored field and then each added one: a slot's offset, ~ its place in `keys`, or 0
     cdef Buffer places
     cdef list added
-    cdef bint is_model, needs_finish, completes, caches_hash
+    cdef bint is_model, is_root_model, needs_finish, completes, caches_hash
     cdef Py_ssize_t model_slots[3]
     cdef list set_names
     cdef dict sets_by_mask

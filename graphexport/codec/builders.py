@@ -37,6 +37,7 @@ class Builder:
         self.places = empty()
         self.added: list[Any] = []
         self.is_model = self.needs_finish = self.completes = self.caches_hash = False
+        self.is_root_model = False
         self.model_slots = [0, 0, 0]
         self.set_names: list[str | None] = []
         self.sets_by_mask: dict[Any, set[str]] = {}
@@ -117,7 +118,10 @@ def _make_builder(stored: Any, names: tuple[str, ...], adapter: Any) -> Builder:
     keys = [name for name in fields if name is not None and name not in offsets]
     if stored.declared != adapter.stored.declared and adapter.kind != "item":
         order = {name: position for position, name in enumerate(adapter.stored.declared)}
-        keys = [key for _, _, key in sorted([(order.get(k, len(order)), i, k) for i, k in enumerate(keys)])]
+        keys = [
+            key
+            for _, _, key in sorted([(order.get(k, len(order)), i, k) for i, k in enumerate(keys)])
+        ]
     _lay_out(builder, fields, offsets, keys)
     builder.added = list(added.values())
     builder.caches_hash = adapter.caches_hash
@@ -186,6 +190,7 @@ def _plan_model(
 ) -> cython.int:
     cls = builder.cls
     builder.is_model = True
+    builder.is_root_model = cls.__pydantic_root_model__  # whose class answers for unset slots
     builder.model_slots = [offsets[EXTRA], offsets[PRIVATE], offsets[FIELDS_SET]]
     builder.set_names = evolution.declared_targets
     allows_extras: cython.bint = cls.model_config.get("extra") == "allow"
@@ -198,9 +203,9 @@ def _finish_model(builder: Builder, model: object) -> cython.int:
     i: cython.int
     for i in range(2):
         held: Object = _slot(model, builder.model_slots[i])[0]
-        if not held:
+        if not held and not builder.is_root_model:
             _set_slot(model, builder.model_slots[i], None)
-        elif not isinstance(cython.cast(object, held), dict):
+        elif held and not isinstance(cython.cast(object, held), dict):
             raise FormatError("a model's extras or private state are not a dict")
     held = _slot(model, builder.model_slots[2])[0]
     mask = cython.cast(object, held) if held else -1

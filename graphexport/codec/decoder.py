@@ -167,7 +167,9 @@ def _read_node(decoder: Decoder, column: cython.int, parent: Frames) -> object:
     elif tag == t.TUPLE and not operand:
         return ()
     elif tag <= t.STANDARD:
-        inner = cython.cast(cython.pointer[Column], decoder.source.streams.columns.data)[column].inner
+        inner = cython.cast(cython.pointer[Column], decoder.source.streams.columns.data)[
+            column
+        ].inner
         _open_sequence(decoder, tag, operand).column = inner
     else:
         raise FormatError("a definition stands among the values")
@@ -291,7 +293,9 @@ def _store(frame: Frames, value: object) -> cython.int:
         else:
             cython.cast(list, frame.target).append(value)
     elif frame.mode == d.POSITIONS:
-        _replace(cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + position, value)
+        _replace(
+            cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + position, value
+        )
     elif frame.places[position] > 0:
         slot = cython.cast(cython.p_char, frame.target) + frame.places[position]
         _replace(cython.cast(Objects, slot), value)

@@ -31,7 +31,7 @@ cdef class Encoder:
     cdef dict class_numbers, classes_by_name
     cdef object last_stored
     cdef Py_ssize_t last_class
-    cdef set open_hooks
+    cdef dict open_hooks
     cdef Mark mark  # like the next two, from before the last root
     cdef Py_ssize_t marked_nodes
     cdef long long hash_spent

@@ -58,7 +58,7 @@ class Encoder:
         self.last_stored: Any = None
         self.class_numbers: dict[Any, int] = {}
         self.classes_by_name: dict[str, type] = {}
-        self.open_hooks: set[int] = set()
+        self.open_hooks: dict[int, str] = {}
 
     def __dealloc__(self) -> None:
         release(cython.address(self.frames))
@@ -233,7 +233,7 @@ def _write_float(encoder: Encoder, frame: Frames, value: cython.double) -> cytho
     scale: cython.int = 9 if fabs(value) < 1e6 else 3
     if encoder.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
         scaled: cython.double = value * t.POWERS_OF_TEN[scale]
-        digits = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))
+        digits: int64_t = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))
         if digits / t.POWERS_OF_TEN[scale] == value:
             while scale >= 3 and digits % 1000 == 0:
                 digits, scale = digits // 1000, scale - 3
@@ -291,8 +291,8 @@ def _write_rare_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython
 def _write_ref(encoder: Encoder, frame: Frames, number: cython.Py_ssize_t) -> cython.int:
     if frame.hooks and number in encoder.open_hooks:
         raise ExportError(
-            "this leads back to an instance whose encode hook returned it, so decode could never "
-            "be given its finished state; register that class without hooks"
+            f"the state of a {encoder.open_hooks[number]} leads back to that instance, so its "
+            "decode hook could never be given a finished state; register the class without hooks"
         )
     frame.height = 0
     distance: uint64_t = encoder.nodes - 1 - number
@@ -307,18 +307,22 @@ def _open(encoder: Encoder, hooks: cython.int, size: cython.Py_ssize_t, new: cyt
     """Write the token of the node just expanded, and push its frame."""
     expander: Expander = encoder.expander
     word: uint64_t = _operand(encoder, expander, size) << 8 | expander.tag
-    end: cython.Py_ssize_t = cython.cast(cython.size_t, expander.parts.size) // cython.sizeof(Object)
+    end: cython.Py_ssize_t = cython.cast(cython.size_t, expander.parts.size) // cython.sizeof(
+        Object
+    )
     start: cython.Py_ssize_t = encoder.tape.words.size >> 3
     if encoder.nodes & 0xFFF == 0xFFF:
         _check_progress(encoder, start)
     is_hook: cython.bint = expander.temporary and expander.plan.is_hook
     if is_hook:
-        encoder.open_hooks.add(encoder.nodes)
+        encoder.open_hooks[encoder.nodes] = expander.stored.name
     # A decode hook may change what it is given, so nothing inside one is the source of a copy.
     plain: cython.bint = expander.plan is None and expander.tag != t.TUPLE and new and not hooks
     frame: Frames = _push_frame(encoder)
     base: cython.Py_ssize_t = end - size
-    frame[0] = Frame(base, base, end, encoder.nodes, start, word, 0, 0, plain, hooks + is_hook, is_hook)
+    frame[0] = Frame(
+        base, base, end, encoder.nodes, start, word, 0, 0, plain, hooks + is_hook, is_hook
+    )
     encoder.nodes += 1
     _put(encoder, frame, word)
     return frame
@@ -330,7 +334,7 @@ def _close(encoder: Encoder, frame: Frames, parent: Frames) -> cython.int:
     if frame.height and frame.weight >= MIN_COPY_WEIGHT:
         encoder.copies.collapse(encoder.tape, frame.node, encoder.nodes, frame.start, frame.hash)
     if frame.is_hook:
-        encoder.open_hooks.discard(frame.node)
+        del encoder.open_hooks[frame.node]
     if not 0 < frame.height < t.MAX_COPY_HEIGHT:
         parent.height = 0
     elif parent.height:

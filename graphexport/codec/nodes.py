@@ -19,7 +19,6 @@ from graphexport.errors import ExportError
 from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
 
 
-
 class RefcountsMislead(Exception):
     """A part may be reached twice through its one holder; the walk must start again."""
 

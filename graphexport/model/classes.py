@@ -19,7 +19,11 @@ class Classes:
     """The classes that one file may be read into."""
 
     def __init__(
-        self, types: Types = (), unknown: str = "error", file_names: Iterable[str] = (), records_only: bool = False
+        self,
+        types: Types = (),
+        unknown: str = "error",
+        file_names: Iterable[str] = (),
+        records_only: bool = False,
     ) -> None:
         """With `records_only`, not even registered classes are built."""
         if unknown not in ("error", "record"):

@@ -171,7 +171,9 @@ def _level_inside(
 ) -> Level:
     if tag == t.SHAPED:
         shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
-        return Level(shape.size, 0, cython.cast(cython.p_uint, layout.tape.names.data) + shape.first)
+        return Level(
+            shape.size, 0, cython.cast(cython.p_uint, layout.tape.names.data) + shape.first
+        )
     size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     column = cython.cast(Columns, layout.columns.data)[number]
     if size and not column.inner:
@@ -324,6 +326,8 @@ def _add_piece(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize
 
 @cython.cfunc
 def _add_view(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize_t) -> cython.int:
-    layout.pieces.append(PyMemoryView_FromMemory(cython.cast(cython.p_char, data), size, PyBUF_READ))
+    layout.pieces.append(
+        PyMemoryView_FromMemory(cython.cast(cython.p_char, data), size, PyBUF_READ)
+    )
     layout.size += size
     return 0

@@ -85,9 +85,7 @@ def seal_frame(frame: bytes, length: cython.Py_ssize_t) -> cython.int:
 
 
 @cython.ccall
-def unpack_header(
-    data: bytes, start: cython.Py_ssize_t, origin: Any = 0
-) -> tuple[int, int, int]:
+def unpack_header(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tuple[int, int, int]:
     """Check the header at `data[start]`; return its kind, and where its payload starts and ends.
 
     `origin` is the offset of `data` in the file, for messages.
@@ -110,9 +108,7 @@ def unpack_header(
 
 
 @cython.ccall
-def unpack_frame(
-    data: bytes, start: cython.Py_ssize_t, origin: Any = 0
-) -> tuple[int, Any, int]:
+def unpack_frame(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tuple[int, Any, int]:
     """Check the frame at `data[start]`; return its kind, its payload and where it ends.
 
     The payload is bytes, or a view of `data` where a copy would cost more.

@@ -215,7 +215,9 @@ def _tabulate(packer: NumberPacker, values: Numbers, count: cython.Py_ssize_t) -
     i: cython.Py_ssize_t
     for i in range(count):
         value: uint64_t = values[i]
-        at: uint32_t = (value ^ value >> 32) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 64 - bits
+        at: uint32_t = (value ^ value >> 32) * cython.cast(
+            uint64_t, 0x9E3779B97F4A7C15
+        ) >> 64 - bits
         probes: cython.int = 0
         while slots[at] and table[slots[at] - 1] != value and probes < MAX_PROBES:
             at = (at + 1) & (1 << bits) - 1

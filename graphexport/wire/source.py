@@ -9,7 +9,14 @@ from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
 from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.block import Allowance, allowance
-from cython.cimports.graphexport.wire.buffer import Cursor, empty, release, take, take_varint, zeroed
+from cython.cimports.graphexport.wire.buffer import (
+    Cursor,
+    empty,
+    release,
+    take,
+    take_varint,
+    zeroed,
+)
 from cython.cimports.graphexport.wire.source import Recent
 from cython.cimports.graphexport.wire.streams import Column, Streams, next_number
 from cython.cimports.libc.stdint import int64_t, uint64_t

@@ -73,7 +73,9 @@ class Tape:
     def name(self, shape: cython.Py_ssize_t, position: cython.Py_ssize_t) -> str:
         first = cython.cast(cython.pointer[Shape], self.shapes.data)[shape].first
         entry = cython.cast(cython.pointer[uint32_t], self.names.data)[first + position]
-        return cython.cast(str, cython.cast(cython.pointer[Text], self.texts.entries.data)[entry].owner)
+        return cython.cast(
+            str, cython.cast(cython.pointer[Text], self.texts.entries.data)[entry].owner
+        )
 
     @cython.cfunc
     @cython.exceptval(check=False)
