@@ -54,7 +54,7 @@ DIFFERENT = {
     "class": (Node("a"), Slotted("a")),
     "named tuple": (Point(1, 2), (1, 2)),
     "field": (Slotted("a"), Slotted("b")),
-    "unset slot": (Slotted("a"), without(Slotted("a"), "link")),
+    "unset field": (Node("a"), without(Node("a"), "link")),
     "attribute": (Loose(a=1), Loose(a=1, b=None)),
     "fields set": (Model(name="a"), Model(name="a", link=None)),
     "pydantic extra": (Model(name="a", more=1), Model(name="a", more=2)),
