@@ -1,0 +1,105 @@
+"""Get a file ready for another run, and learn its keys as that run needs them."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from graphexport.errors import ExportError
+from graphexport.limits import Limits
+from graphexport.store.blocks import Block
+from graphexport.store.catalog import Catalog, refusal
+from graphexport.store.digests import Digests
+from graphexport.store.keys import FINGERPRINT_SIZE, FingerprintTable, KeyTable, fingerprint
+from graphexport.store.layout import read_layout
+from graphexport.store.records import KeySource
+from graphexport.store.runs import RunFrames
+from graphexport.store.sinks import FileSink
+from graphexport.store.source import Source
+
+
+class Earlier:
+    """What the file held before this run.
+
+    No digest is stored. The first key that points into a block has it decoded and digested, so
+    a run pays only for the blocks that it touches.
+    """
+
+    def __init__(self, sink: FileSink, key: KeySource, limits: Limits, level: int) -> None:
+        source = Source(sink.file)
+        layout = read_layout(source)
+        if layout.damage:
+            raise refusal(source, layout, limits)
+        self._catalog = catalog = Catalog(source, layout, limits)
+        catalog.stored.spare = None
+        self.key = _agreed_key(key, catalog)
+        self.stored = catalog.bases[-1]
+        self._loaded: set[Block] = set()
+        self._due: list[Block] = []
+        stretches = catalog.fingerprints if catalog.current else []
+        self._fingerprints = FingerprintTable(b"".join(data for _, data in stretches))
+        self._ordinals = [ordinal for ordinal, _ in stretches]
+        counts = (len(data) // FINGERPRINT_SIZE for _, data in stretches)
+        self._starts = list(accumulate(counts, initial=0))
+
+        sink.origin = layout.whole
+        if layout.runs and not layout.runs[-1].closed:
+            self._close_last_run(sink, stretches, level)
+
+    def unlisted(self) -> Iterator[int]:
+        """Superseded items that a reader could not learn of from the indexes."""
+        if not self._catalog.lists_replaced:
+            for block in self._catalog.blocks:
+                flags = enumerate(block.live or b"", block.ordinal)
+                yield from (ordinal for ordinal, live in flags if not live)
+
+    def recall(self, key: bytes, table: KeyTable) -> None:
+        """Put the current version of `key` in the table, if the file has one."""
+        for position in self._fingerprints.take(fingerprint(key)):
+            stretch = bisect_right(self._starts, position) - 1
+            ordinal = self._ordinals[stretch] + position - self._starts[stretch]
+            block = self._catalog.block_at(ordinal)
+            if block not in self._loaded and block.is_current(ordinal - block.ordinal):
+                self._due.append(block)
+                self._loaded.add(block)
+        # A block that fails to load stays due, or its keys would pass for new ones.
+        while self._due:
+            self._load(self._due[-1], table)
+            self._due.pop()
+
+    def _load(self, block: Block, table: KeyTable) -> None:
+        stored = self._catalog.stored
+        items = stored.items(block)
+        notes = stored.notes(block, items)
+        keys = stored.key_bytes(block, notes.keys)
+        digests = Digests(items)
+        for at in block.positions():
+            table.put(keys[at], block.ordinal + at, digests.of(items[at]), notes.sources[at])
+
+    def _close_last_run(
+        self, sink: FileSink, stretches: list[tuple[int, bytes]], level: int
+    ) -> None:
+        """Give a killed run its index, so that nobody has to scan it again."""
+        catalog = self._catalog
+        run = catalog.runs[-1]
+        if run.frames[-1].end != sink.origin:
+            return
+        out = RunFrames(sink, run.start, list(run.frames), level)
+        out.class_names, out.linked = catalog.class_names, run.linked
+        out.add_fingerprints(b"".join(data for at, data in stretches if at >= catalog.bases[-2]))
+        out.add_index(None, None)
+        sink.origin = out.frames[-1].end
+
+
+def _agreed_key(key: KeySource, catalog: Catalog) -> KeySource:
+    if key is None or key == catalog.key:
+        return catalog.key
+    if catalog.key is None and not catalog.blocks:
+        return key
+    theirs, ours = (
+        "no key" if one is None else "computed keys" if one is True else f"the key field {one!r}"
+        for one in (catalog.key, key)
+    )
+    raise ExportError(
+        f"this file has {theirs}, so it cannot take a run with {ours}; to change that, "
+        "copy it with `graphexport convert OLD NEW --key FIELD`"
+    )

@@ -1,0 +1,238 @@
+"""Decode blocks: their items, with sharing restored between blocks, and their notes."""
+
+import datetime as dt
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import compress
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from graphexport.codec.decoder import decode_block
+from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
+from graphexport.limits import Limits
+from graphexport.model import Classes
+from graphexport.store.keys import field_of, key_bytes
+from graphexport.store.records import Items, KeySource, unpack_table
+from graphexport.store.source import Source
+
+INTEGERS = frozenset([int])
+TIMES = frozenset([type(None), dt.datetime, dt.date, int, float, str])
+SOURCES = frozenset([type(None), bool, str, dict])
+KEY_TYPES = TIMES | {bool, bytes, Decimal, UUID, tuple}
+
+_NODE_BITS = 32
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Where a block is, and which of its items are current."""
+
+    offset: int
+    end: int
+    count: int
+    first: int
+    """Items that its run stored before it."""
+    ordinal: int
+    """Items that the file stored before it."""
+    run: int
+    run_id: int
+    key: KeySource
+    linked: bool
+    """Whether its run has aliases."""
+    lone: bool = False
+    """Whether it is the value of `dump`."""
+    live: bytearray | None = None
+    """A flag for each item, once some are superseded."""
+    live_count: int = 0
+
+    def current(self, values: list[Any]) -> list[Any]:
+        """Those of one value for each item that belong to current items."""
+        return values if self.live is None else list(compress(values, self.live))
+
+    def is_current(self, position: int) -> bool:
+        return self.live is None or bool(self.live[position])
+
+    def positions(self) -> Sequence[int]:
+        everyone = range(self.count)
+        return everyone if self.live is None else list(compress(everyone, self.live))
+
+
+class Notes(NamedTuple):
+    """What a block says of each of its items."""
+
+    keys: list[Any]
+    sources: list[Any]
+    times: list[Any]
+
+
+class _Links(NamedTuple):
+    """What one block owes to the later blocks of a pass."""
+
+    homes: Sequence[int]
+    """Its nodes that they refer to."""
+    wanted_later: bytes
+    """For each of its aliases, whether they have one to the same node."""
+
+
+@contextmanager
+def locating(what: str, offset: int) -> Iterator[None]:
+    """Add the place in the file to an error from its content."""
+    try:
+        yield
+    except GraphExportError as error:
+        if str(error).startswith(("at byte", f"in the {what}")):
+            raise
+        cls = FormatError if isinstance(error, ExportError) else type(error)
+        raise cls(f"in the {what} at byte {offset}: {error}") from error.__cause__
+
+
+def check_count(count: int, size: int, limits: Limits) -> None:
+    """Refuse a count of items that a frame of `size` bytes could not back."""
+    if count > limits.expansion * size:
+        raise LimitError(f"{count:,} items in {size:,} bytes pass limits.expansion")
+
+
+class BlockReader:
+    """Reads the blocks of one source into one set of classes."""
+
+    def __init__(self, source: Source, classes: Classes, limits: Limits) -> None:
+        self._source, self._classes, self._limits = source, classes, limits
+        self.spare: list[Any] | None = None
+        """The items of a lone value, decoded already, for the first who asks."""
+
+    def record(self, block: Block) -> Items:
+        record = self._source.record(block.offset, block.end)
+        expected = (block.run_id, block.count, block.first, block.key)
+        if not isinstance(record, Items) or record[:4] != expected:
+            raise FormatError(f"at byte {block.offset}: this frame does not match its run's index")
+        return record
+
+    def payload(self, block: Block) -> Any:
+        if block.lone:
+            return self._source.payload(block.offset, block.end)[1]
+        return self.record(block).payload
+
+    def value(self, block: Block) -> Any:
+        with locating("value", block.offset):
+            return decode_block(self.payload(block), self._classes, self._limits, lone=True)[0][0]
+
+    def items(self, block: Block, count: int = -1) -> list[Any]:
+        """At least the first `count` items, current or not, with no regard to other blocks."""
+        if not block.lone:
+            return self._decode(block, self.record(block), count)[0]
+        spare, self.spare = self.spare, None
+        if spare is not None:
+            return spare
+        value = self.value(block)
+        return value if type(value) is list else [value]
+
+    def stream(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, list[Any]]]:
+        """Each block with all its items. A node that blocks share is held until its last use."""
+        plans = self._plan(blocks)
+        shared: dict[int, Any] = {}
+        for block in blocks:
+            links = plans.pop(block, None)
+            if links is None:
+                yield block, self.items(block)
+            else:
+                yield block, self._linked_items(block, links, shared)
+
+    def notes(self, block: Block, items: list[Any] | None) -> Notes:
+        """Keys and provenance. A key in a field is taken from `items`, which must be Records."""
+        data = None if block.lone else self.record(block).notes
+        with locating("block", block.offset):
+            types = (KEY_TYPES, SOURCES, TIMES)
+            keys, sources, times = unpack_table(data, types, self._limits, block.count)
+            if tuple in map(type, keys):
+                self.key_bytes(block, [key for key in keys if type(key) is tuple])
+            if block.key is None:
+                keys = [None] * block.count
+            elif None in keys:
+                keys = _with_fields(keys, items or self.items(block), block.key)
+        if True in sources:
+            sources = [key if s is True else s for key, s in zip(keys, sources, strict=False)]
+        return Notes(keys, sources, times)
+
+    def key_bytes(self, block: Block, keys: list[Any]) -> list[bytes]:
+        with locating("block", block.offset):
+            return list(map(key_bytes, keys))
+
+    def aliases(self, block: Block, record: Items) -> tuple[list[int], list[int]]:
+        """The nodes that are aliases, and for each a number that names its first place."""
+        with locating("block", block.offset):
+            nodes, blocks, homes = unpack_table(record.aliases, [INTEGERS] * 3, self._limits)
+            if nodes and (
+                min(*nodes, *blocks, *homes) < 0
+                or max(*nodes, *homes) >> _NODE_BITS
+                or max(blocks) >= block.first
+            ):
+                raise FormatError("an alias must point to a node of an earlier block")
+        before = block.ordinal - block.first
+        pairs = zip(blocks, homes, strict=True)
+        return nodes, [(before + first) << _NODE_BITS | home for first, home in pairs]
+
+    def _plan(self, blocks: Sequence[Block]) -> dict[Block, _Links]:
+        """Go back through the aliases, to learn which nodes to hold, and for how long."""
+        plans = {}
+        wanted: dict[int, set[int]] = {}
+        for block in reversed(blocks if len(blocks) > 1 else ()):
+            if not block.linked:
+                continue
+            homes = array("Q", wanted.pop(block.ordinal, ()))
+            flags = bytearray()
+            for target in self.aliases(block, self.record(block))[1]:
+                others = wanted.setdefault(target >> _NODE_BITS, set())
+                node = target & (1 << _NODE_BITS) - 1
+                flags.append(node in others)
+                others.add(node)
+            if homes or flags:
+                plans[block] = _Links(homes, bytes(flags))
+        return plans
+
+    def _linked_items(self, block: Block, links: _Links, shared: dict[int, Any]) -> list[Any]:
+        record = self.record(block)
+        known = {}
+        # A pass may leave out a node's first place; then the first alias stands in for it.
+        names = {node: block.ordinal << _NODE_BITS | node for node in links.homes}
+        for node, target, later in zip(
+            *self.aliases(block, record), links.wanted_later, strict=False
+        ):
+            if target in shared:
+                known[node] = shared[target] if later else shared.pop(target)
+            elif later:
+                names[node] = target
+        items, kept = self._decode(block, record, -1, known, list(names))
+        shared.update((names[node], value) for node, value in kept.items())
+        return items
+
+    def _decode(
+        self,
+        block: Block,
+        record: Items,
+        count: int,
+        known: dict[int, Any] | None = None,
+        keep: Sequence[int] = (),
+    ) -> tuple[list[Any], dict[int, Any]]:
+        with locating("block", block.offset):
+            items, kept = decode_block(
+                record.payload, self._classes, self._limits, count, known, keep, block.ordinal
+            )
+            if len(items) != (block.count if count < 0 else count):
+                raise FormatError(f"it should hold {block.count:,} items, not {len(items):,}")
+        return items, kept
+
+
+def _with_fields(keys: list[Any], items: list[Any], field: KeySource) -> list[Any]:
+    if not isinstance(field, str):
+        raise FormatError("an item has no key")
+    filled = []
+    for key, item in zip(keys, items, strict=False):
+        if key is None:
+            key = field_of(item, field)
+            if type(key) is not str and type(key) is not int:
+                raise FormatError(f"an item's key field {field!r} holds no text or integer")
+        filled.append(key)
+    return filled

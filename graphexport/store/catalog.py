@@ -1,0 +1,263 @@
+"""What a file holds as of one run: its blocks, which items are current, and where a key may be.
+
+An item's ordinal is the number of items stored before it, superseded ones included.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from graphexport.errors import FormatError
+from graphexport.limits import Limits
+from graphexport.store.blocks import (
+    INTEGERS,
+    SOURCES,
+    TIMES,
+    Block,
+    BlockReader,
+    check_count,
+    locating,
+)
+from graphexport.store.keys import FINGERPRINT_SIZE, KeyTable, fingerprint, positions_of
+from graphexport.store.layout import Frame, Layout, RunLayout
+from graphexport.store.records import BLOCK, KEYS, SEEN, Keys, KeySource, RecordsOnly, Seen
+from graphexport.store.records import unpack_table as unpack
+from graphexport.store.source import Source
+
+
+class Sightings(NamedTuple):
+    """Items that a run was given again, unchanged. A source of True is the stored one."""
+
+    ordinals: list[int]
+    sources: list[Any]
+    times: list[Any]
+
+
+class LastSeen(NamedTuple):
+    """For each item of a block, its last sighting; run 0 where it has none."""
+
+    runs: list[int]
+    sources: list[Any]
+    times: list[Any]
+
+
+class Catalog:
+    def __init__(self, source: Source, layout: Layout, limits: Limits) -> None:
+        self.source, self.limits = source, limits
+        self.runs = layout.runs
+        self.damaged = bool(layout.damage)
+        self._records = RecordsOnly()
+        self.stored = BlockReader(source, self._records, limits)
+        """Reads items exactly as stored."""
+        self.blocks: list[Block] = []
+        self.bases = [0]
+        """The ordinal at which each run starts, and then the total."""
+        self.holds_list = False
+        """Whether the first run is a lone value, and that a list."""
+        for number, run in enumerate(self.runs, 1):
+            self._add_run(number, run)
+        self._ordinals = [block.ordinal for block in self.blocks]
+        self._keyed = [n for n, run in enumerate(self.runs, 1) if run.start.key is not None]
+
+    @property
+    def key(self) -> KeySource:
+        return self.runs[self._keyed[-1] - 1].start.key if self._keyed else None
+
+    @cached_property
+    def class_names(self) -> set[str]:
+        names = set(self._records.met) if self.runs and self.runs[0].holds_value else set()
+        tables = {table: run for run in self.runs for table in run.class_tables}
+        for table, run in tables.items():
+            with locating("run", run.frames[0].offset):
+                names.update(unpack(table, [frozenset([str])], self.limits)[0])
+        return names
+
+    @cached_property
+    def lists_replaced(self) -> bool:
+        """Whether the indexes name every superseded item, so that no key need be read."""
+        if not self._keyed:
+            return True
+        run, base = self.runs[self._keyed[-1] - 1], self.bases[self._keyed[-1] - 1]
+        knew_the_file = run.start.base == base and not self.damaged
+        return knew_the_file and run.end is not None and run.end.replaced is not None
+
+    @cached_property
+    def current(self) -> list[Block]:
+        """The blocks that hold current items. Asking for them sets every block's flags."""
+        for ordinals in self.replaced() if self.lists_replaced else self.replaced_by_keys():
+            for block, start, stop in self.spread(ordinals):
+                live = block.live = block.live or bytearray(b"\1") * block.count
+                for ordinal in ordinals[start:stop]:
+                    block.live_count -= live[ordinal - block.ordinal]
+                    live[ordinal - block.ordinal] = 0
+        return [block for block in self.blocks if block.live_count]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The position of each current block's first current item, and then the total."""
+        return list(accumulate((block.live_count for block in self.current), initial=0))
+
+    def replaced(self) -> Iterator[list[int]]:
+        """The ordinals that each index names as superseded."""
+        for number in self._keyed:
+            run = self.runs[number - 1]
+            if run.end and run.end.replaced:
+                with locating("index", run.frames[-1].offset):
+                    (gaps,) = unpack(run.end.replaced, [INTEGERS], self.limits)
+                    yield self._ordinals_from(gaps, number)
+
+    def replaced_by_keys(self) -> Iterator[list[int]]:
+        """The same, found by reading every key."""
+        table = KeyTable()
+        for block in self.blocks:
+            if block.key is not None:
+                keys = enumerate(self.keys(block), block.ordinal)
+                earlier = (table.put(key, ordinal) for ordinal, key in keys)
+                yield sorted(ordinal for ordinal in earlier if ordinal >= 0)
+
+    def keys(self, block: Block) -> list[bytes]:
+        return self.stored.key_bytes(block, self.stored.notes(block, None).keys)
+
+    def block_at(self, ordinal: int) -> Block:
+        return self.blocks[bisect_right(self._ordinals, ordinal) - 1]
+
+    def blocks_of(self, number: int) -> list[Block]:
+        start, stop = (bisect_left(self._ordinals, self.bases[n]) for n in (number - 1, number))
+        return self.blocks[start:stop]
+
+    def spread(self, ordinals: list[int]) -> Iterator[tuple[Block, int, int]]:
+        """Split ascending ordinals into a range for each block, without those of lost blocks."""
+        start = 0
+        while start < len(ordinals) and self.blocks:
+            block = self.block_at(ordinals[start])
+            if block.ordinal <= ordinals[start] < block.ordinal + block.count:
+                stop = bisect_left(ordinals, block.ordinal + block.count, start)
+                yield block, start, stop
+                start = stop
+            else:
+                start += 1
+
+    @cached_property
+    def fingerprints(self) -> list[tuple[int, bytes]]:
+        """Every keyed item's fingerprint, in stretches, each with the ordinal that it starts at."""
+        return [part for number in self._keyed for part in self.fingerprints_of(number)]
+
+    def fingerprints_of(self, number: int) -> Iterator[tuple[int, bytes]]:
+        run, ordinal = self.runs[number - 1], self.bases[number - 1]
+        frames = [frame for frame in run.frames if frame.kind == KEYS]
+        if self.damaged or sum(frame.rows for frame in frames) != run.stored:
+            for block in self.blocks_of(number):
+                yield block.ordinal, b"".join(map(fingerprint, self.keys(block)))
+            return
+        for frame in frames:
+            data = self._record(run, frame, Keys).fingerprints
+            if len(data) != FINGERPRINT_SIZE * frame.rows:
+                raise FormatError(f"at byte {frame.offset}: the fingerprints do not fill the frame")
+            yield ordinal, data
+            ordinal += frame.rows
+
+    def candidates(self, key: bytes) -> dict[Block, list[int]]:
+        """The positions of current items whose keys have the fingerprint of this one."""
+        wanted = fingerprint(key)
+        found: dict[Block, list[int]] = {}
+        for first, data in self.fingerprints if self.current else ():
+            for position in positions_of(wanted, data):
+                block = self.block_at(first + position)
+                if block.is_current(first + position - block.ordinal):
+                    found.setdefault(block, []).append(first + position - block.ordinal)
+        return found
+
+    def sightings(self, number: int) -> Iterator[Sightings]:
+        """One run's sightings, in the order in which they count."""
+        run = self.runs[number - 1]
+        # Where damage has shifted the ordinals, they would name the wrong items.
+        if self.damaged and (run.headless or run.start.base != self.bases[number - 1]):
+            return
+        for frame in run.frames:
+            if frame.kind == SEEN:
+                data = self._record(run, frame, Seen).columns
+                with locating("sightings", frame.offset):
+                    check_count(frame.rows, frame.size, self.limits)
+                    gaps, *rest = unpack(data, (INTEGERS, SOURCES, TIMES), self.limits, frame.rows)
+                    yield Sightings(self._ordinals_from(gaps, number), *rest)
+
+    def last_seen(self) -> dict[Block, LastSeen]:
+        found: dict[Block, LastSeen] = {}
+        for number in self._keyed:
+            for ordinals, sources, times in self.sightings(number):
+                for block, start, stop in self.spread(ordinals):
+                    if block not in found:
+                        size = block.count
+                        found[block] = LastSeen([0] * size, [None] * size, [None] * size)
+                    last_runs, last_sources, last_times = found[block]
+                    for row in range(start, stop):
+                        position = ordinals[row] - block.ordinal
+                        last_runs[position] = number
+                        last_sources[position] = sources[row]
+                        last_times[position] = times[row]
+        return found
+
+    def _add_run(self, number: int, run: RunLayout) -> None:
+        start, base, offset = run.start, self.bases[-1], run.frames[0].offset
+        if start.requires:
+            raise FormatError(
+                f"at byte {offset}: run {number} needs features ({start.requires:#x}) that this "
+                "release lacks; upgrade graphexport"
+            )
+        if start.base > base and not self.damaged:
+            raise FormatError(
+                f"at byte {offset}: run {number} follows {start.base:,} items, "
+                f"but the file has {base:,} before it"
+            )
+        if run.holds_value:
+            self._add_value(run)
+        for kind, offset, end, count, first in run.frames:
+            if kind == BLOCK and count:
+                if count > self.limits.expansion * (end - offset):
+                    with locating("block", offset):
+                        check_count(count, end - offset, self.limits)
+                place = (offset, end, count, first, base + first, number, start.run)
+                self.blocks.append(Block(*place, start.key, run.linked, False, None, count))
+        self.bases.append(base + run.stored)
+
+    def _add_value(self, run: RunLayout) -> None:
+        """Only decoding a lone value tells how many items it makes."""
+        block = Block(0, run.frames[0].end, 0, 0, 0, 1, -1, None, False, lone=True)
+        value = self.stored.value(block)
+        self.holds_list = type(value) is list
+        self.stored.spare = value if self.holds_list else [value]
+        run.stored = block.count = block.live_count = len(self.stored.spare)
+        self.blocks += [block] if block.count else []
+
+    def _ordinals_from(self, gaps: list[int], number: int) -> list[int]:
+        """A run counts from the start of the file that it knew, which may have become longer."""
+        if not gaps:
+            return []
+        shift = self.bases[number - 1] - self.runs[number - 1].start.base
+        if min(gaps) < 0 or max(gaps) >> 62 or shift < 0:
+            raise FormatError("an ordinal is out of range")
+        ordinals = list(accumulate(gaps, initial=shift))[1:]
+        if ordinals[-1] >= self.bases[number] and not self.damaged:
+            raise FormatError("an ordinal is out of range")
+        return ordinals[: bisect_left(ordinals, self.bases[number])]
+
+    def _record(self, run: RunLayout, frame: Frame, cls: type[Any]) -> Any:
+        record = self.source.record(frame.offset, frame.end)
+        if type(record) is not cls or record[:2] != (run.start.run, frame.rows):
+            raise FormatError(f"at byte {frame.offset}: this frame does not match its run's index")
+        return record
+
+
+def refusal(source: Source, layout: Layout, limits: Limits) -> FormatError:
+    """The error for a file that is damaged or cut short, with what can still be had from it."""
+    intact = Catalog(source, layout, limits).starts[-1]
+    if layout.damage:
+        problem = f"{layout.damage[0]}; the file is damaged"
+    else:
+        problem = f"{layout.cut}; its writer was stopped or is still at work, or the file was cut"
+    return FormatError(
+        f"{problem}. {intact:,} {'item is' if intact == 1 else 'items are'} intact: "
+        "read with partial=True, or save with `graphexport recover`"
+    )

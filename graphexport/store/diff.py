@@ -1,0 +1,188 @@
+"""What differs between two files, or between two runs of one."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from graphexport.api import dumps
+from graphexport.errors import ExportError
+from graphexport.model import Record, format_path
+from graphexport.store.blocks import Block
+from graphexport.store.catalog import Catalog
+from graphexport.store.digests import Digests
+from graphexport.store.keys import KeyTable, field_of, key_bytes, plain_key
+from graphexport.store.rewrite import Progress
+
+_BATCH = 20_000
+"""Changed items to collect before their old versions are fetched; more in a large file."""
+
+_THOROUGH_STEPS = 5_000
+"""Beyond so many nodes of one item, the first difference is enough."""
+
+_MISSING = object()
+
+# A pair of nodes and the way to it: (old, new, the visit of their parents, step).
+_Visit = tuple[Any, Any, Any, Any]
+
+
+class Change(NamedTuple):
+    kind: str
+    """One of "added", "changed", "unchanged" and "not_seen"."""
+    key: Any
+    paths: tuple[str, ...] = ()
+
+
+class _Keyed(NamedTuple):
+    block: Block
+    ordinal: int
+    key: Any
+    data: bytes
+    item: Any
+    digests: Digests
+
+
+def changes(
+    old: Catalog, new: Catalog, field: str | None, same_file: bool, progress: Progress
+) -> Iterator[Change]:
+    """Match items by `field`, else by their keys, else by position.
+
+    Between runs of the same file, "not_seen" means that the later run was not given the item.
+    """
+    before, after, seen = KeyTable(), KeyTable(), KeyTable()
+    for one in _keyed(old, field, progress, 0):
+        before.put(one.data, one.ordinal, one.digests.of(one.item))
+    last_seen = new.last_seen() if same_file else {}
+    for block, ordinal, _, data, *_ in _keyed(new, field, progress, 1):
+        after.put(data, ordinal)
+        last = last_seen[block].runs[ordinal - block.ordinal] if block in last_seen else 0
+        if not same_file or len(new.runs) in (block.run, last):
+            seen.put(data, ordinal)
+
+    suspects: list[tuple[_Keyed, int]] = []
+    for one in _keyed(new, field, progress, 2):
+        earlier = before.ordinal(one.data)
+        if after.ordinal(one.data) != one.ordinal:
+            continue
+        if earlier < 0:
+            yield Change("added", one.key)
+        elif (same_file and earlier == one.ordinal) or before.match(
+            one.data, one.digests.of(one.item), None
+        ):
+            if seen.ordinal(one.data) >= 0:
+                yield Change("unchanged", one.key)
+        else:
+            suspects.append((one, earlier))
+            if len(suspects) >= max(_BATCH, old.bases[-1] // 20):
+                yield from _compared(old, suspects)
+                suspects = []
+    yield from _compared(old, suspects)
+    for one in _keyed(old, field, progress, 3):
+        if seen.ordinal(one.data) < 0 and before.ordinal(one.data) == one.ordinal:
+            yield Change("not_seen", one.key)
+
+
+def _keyed(catalog: Catalog, field: str | None, progress: Progress, lap: int) -> Iterator[_Keyed]:
+    position = 0
+    for block, items in catalog.stored.stream(catalog.current):
+        keys, digests = catalog.stored.notes(block, items).keys, Digests(items)
+        for at in block.positions():
+            key = position if keys[at] is None else keys[at]
+            if field is not None:
+                key = plain_key(field_of(items[at], field))
+            if key is None:
+                raise ExportError(f"item {position}: the key field {field!r} is missing or None")
+            yield _Keyed(block, block.ordinal + at, key, key_bytes(key), items[at], digests)
+            position += 1
+        progress(position, (lap + block.end / catalog.source.size) / 4)
+
+
+def _compared(old: Catalog, suspects: list[tuple[_Keyed, int]]) -> Iterator[Change]:
+    wanted = defaultdict(list)
+    for ordinal in sorted(ordinal for _, ordinal in suspects):
+        wanted[old.block_at(ordinal)].append(ordinal)
+    versions = {
+        ordinal: items[ordinal - block.ordinal]
+        for block, items in old.stored.stream(list(wanted))
+        for ordinal in wanted[block]
+    }
+    comparison = _Comparison()
+    for one, ordinal in suspects:
+        paths = comparison.paths(versions[ordinal], one.item)
+        yield Change("changed" if paths else "unchanged", one.key, paths)
+
+
+class _Comparison:
+    """Compares items that stay alive, and remembers enough that a dense graph is not walked
+    whole for each of its items."""
+
+    def __init__(self) -> None:
+        self._equal: set[tuple[int, int]] = set()
+        self._unequal: set[tuple[int, int]] = set()
+
+    def paths(self, old: Any, new: Any) -> tuple[str, ...]:
+        """Where two graphs differ in a value, a type, the order of fields, or their sharing."""
+        partners: dict[int, int] = {}
+        found: list[_Visit] = []
+        queue: deque[_Visit] = deque([(old, new, None, None)])
+        steps = 0
+        while queue and not (found and steps > _THOROUGH_STEPS):
+            visit = queue.popleft()
+            old, new = visit[:2]
+            steps += 1
+            if type(old) is not type(new):
+                found.append(visit)
+            elif not isinstance(old, dict | list | tuple | deque | Record):
+                found += [] if _same_leaf(old, new) else [visit]
+            elif id(old) in partners or id(new) in partners:
+                if type(old) is tuple and partners.get(id(old)) != id(new):
+                    found += [] if _same_leaf(old, new) else [visit]  # Equal tuples may be merged.
+                elif partners.get(id(old)) != id(new):
+                    found.append(visit)
+            elif steps > _THOROUGH_STEPS and (id(old), id(new)) in self._unequal:
+                found.append(visit)
+            else:
+                partners[id(old)], partners[id(new)] = id(new), id(old)
+                if (id(old), id(new)) not in self._equal:
+                    alike, children = _children(old, new)
+                    found += [] if alike else [visit]
+                    queue.extend((left, right, visit, step) for step, left, right in children)
+        if not found:
+            self._equal.update(partners.items())
+        return tuple(dict.fromkeys(map(self._path, found[:_THOROUGH_STEPS])))
+
+    def _path(self, visit: _Visit) -> str:
+        steps = []
+        while visit[2] is not None:
+            steps.append(visit[3])
+            visit = visit[2]
+            self._unequal.add((id(visit[0]), id(visit[1])))
+        return format_path(reversed(steps)) or "(item)"
+
+
+def _children(old: Any, new: Any) -> tuple[bool, list[tuple[Any, Any, Any]]]:
+    """Whether two nodes of one type agree in all but their children, and those in pairs."""
+    alike = all(
+        getattr(old, name) == getattr(new, name)
+        for name in ("stored_class", "maxlen", "default_factory")
+        if hasattr(type(old), name)
+    )
+    if type(old) is Record:
+        old, new = old.fields, new.fields
+    if not isinstance(old, dict):
+        pairs = zip_longest(old, new, fillvalue=_MISSING)
+        return alike, [(index, *pair) for index, pair in enumerate(pairs)]
+    if not all(type(key) in (str, int) for key in (*old, *new)):
+        # Other keys may be equal and yet differ, or be Records, which are never equal.
+        entries = zip(old.items(), new.items(), strict=False)
+        parts = [(a[0], a[side], b[side]) for a, b in entries for side in (0, 1)]
+        return alike and len(old) == len(new), parts
+    in_order = [key for key in old if key in new] == [key for key in new if key in old]
+    fields = [(key, old.get(key, _MISSING), new.get(key, _MISSING)) for key in {**old, **new}]
+    return alike and in_order, fields
+
+
+def _same_leaf(old: Any, new: Any) -> bool:
+    if old is None or type(old) in (str, int, bool, bytes):
+        return bool(old == new)
+    return dumps(old, 0) == dumps(new, 0)

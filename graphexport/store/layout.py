@@ -1,0 +1,279 @@
+"""Find a file's runs and frames: from the index that ends each run, or else by a scan."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from graphexport.errors import FormatError
+from graphexport.store.records import (
+    BLOCK,
+    END,
+    FRAME_ENTRY,
+    KEYS,
+    SEEN,
+    START,
+    AnyRecord,
+    End,
+    Items,
+    Keys,
+    Seen,
+    Start,
+    unpack_record,
+)
+from graphexport.store.source import Source
+from graphexport.wire.frames import SIGNATURE, VALUE_FRAME, CutShortError, check_signature
+
+_LATEST_TIME = 250_000_000_000_000_000
+"""Microseconds since 1970, in the year 9892."""
+
+_SMALLEST_FRAME = 16
+_KIND_NAMES = {
+    VALUE_FRAME: "value",
+    START: "start",
+    BLOCK: "block",
+    SEEN: "seen",
+    KEYS: "keys",
+    END: "index",
+}
+
+
+class Frame(NamedTuple):
+    kind: int
+    offset: int
+    end: int
+    rows: int = 0
+    """Items in a block, or entries in a frame of sightings or of fingerprints."""
+    first: int = 0
+    """Items that its run stored before it."""
+
+    @property
+    def name(self) -> str:
+        return _KIND_NAMES.get(self.kind, "unknown")
+
+    @property
+    def size(self) -> int:
+        return self.end - self.offset
+
+
+@dataclass(slots=True)
+class RunLayout:
+    start: Start
+    frames: list[Frame] = field(default_factory=list)
+    stored: int = 0
+    """Counts the items of lost blocks too, where a later frame tells of them."""
+    linked: bool = False
+    class_tables: list[bytes] = field(default_factory=list)
+    end: End | None = None
+    headless: bool = False
+    """Its start and its index are both lost, so `start` is a guess."""
+
+    @property
+    def holds_value(self) -> bool:
+        return self.frames[0].kind == VALUE_FRAME
+
+    @property
+    def closed(self) -> bool:
+        return self.end is not None or self.holds_value
+
+
+@dataclass(slots=True)
+class Layout:
+    runs: list[RunLayout] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
+    cut: str | None = None
+    """How the last run is cut short, if it is."""
+    whole: int = 0
+    """Where an incomplete last frame starts; otherwise the size of the file."""
+
+
+def read_layout(source: Source) -> Layout:
+    """Walk back through the indexes, and scan only the runs that have none."""
+    layout = Layout(whole=source.size)
+    floor = _read_value_frame(source, layout)
+    if layout.damage or source.read(0, len(SIGNATURE)) != SIGNATURE:
+        return scan_layout(source)
+    stop, later_runs = source.size, []
+    while stop > floor:
+        if run := _indexed_run(source, floor, stop):
+            later_runs.append(run)
+            stop = run.frames[0].offset
+            continue
+        start = source.rfind(SIGNATURE + bytes([START]), floor, stop)
+        part = _scan(source, start, stop, Layout())
+        if part.damage:
+            return scan_layout(source)
+        if stop == source.size:
+            layout.cut, layout.whole = part.cut, part.whole
+        later_runs += reversed(part.runs)
+        stop = start
+    layout.runs += reversed(later_runs)
+    return layout
+
+
+def scan_layout(source: Source) -> Layout:
+    """Check every frame, and keep those that are sound."""
+    layout = Layout()
+    floor = _read_value_frame(source, layout)
+    if floor and not layout.damage:
+        try:
+            source.payload(0, floor)
+        except FormatError as error:
+            layout = Layout(damage=[str(error)])
+    _scan(source, floor, source.size, layout)
+    if not source.size:
+        layout.cut = "at byte 0: the file is empty"
+    elif layout.damage and not layout.runs:
+        check_signature(source.read(0, len(SIGNATURE)))
+    return layout
+
+
+def index_of(frames: list[Frame]) -> bytes:
+    return b"".join(FRAME_ENTRY.pack(frame.kind, frame.size, frame.rows) for frame in frames)
+
+
+def _read_value_frame(source: Source, layout: Layout) -> int:
+    """Return where a leading value ends. It may hold signatures, so no search may enter it."""
+    try:
+        kind, end = source.header(0, source.size)
+    except FormatError:
+        return 0
+    if kind != VALUE_FRAME:
+        return 0
+    if end > source.size:
+        layout.damage.append(
+            f"at byte {source.size}: the file ends {end - source.size} bytes before its value does"
+        )
+        return source.size
+    layout.runs.append(RunLayout(Start(-1, 0, 0, None, 0), [Frame(kind, 0, end)]))
+    return end
+
+
+def _indexed_run(source: Source, floor: int, stop: int) -> RunLayout | None:
+    """The run that ends at `stop`, if a sound index does."""
+    offset = source.rfind(SIGNATURE, floor, stop)
+    with suppress(FormatError):
+        end = source.record(offset, stop)
+        if type(end) is End:
+            run = _from_index(end, offset, stop)
+            return run if run.frames[0].offset >= floor else None
+    return None
+
+
+def _from_index(end: End, offset: int, stop: int) -> RunLayout:
+    _check_start(end, offset)
+    if end.frames[:1] != b"S" or len(end.frames) % FRAME_ENTRY.size:
+        raise FormatError(f"at byte {offset}: this run's index is invalid")
+    entries = list(FRAME_ENTRY.iter_unpack(end.frames))
+    place = offset - sum([entry[1] for entry in entries])
+    frames: list[Frame] = []
+    stored = 0
+    for kind, size, rows in entries:
+        if size < _SMALLEST_FRAME or kind in (END, VALUE_FRAME) or (kind == START and frames):
+            raise FormatError(f"at byte {offset}: this run's index is invalid")
+        frames.append(Frame(kind, place, place + size, rows, stored))
+        place += size
+        stored += rows if kind == BLOCK else 0
+    frames.append(Frame(END, offset, stop, 0, stored))
+    tables = [end.classes] if end.classes else []
+    return RunLayout(Start(*end[:5]), frames, stored, end.linked, tables, end)
+
+
+def _check_start(record: Start | End, offset: int) -> None:
+    times = (record.started, record.ended if isinstance(record, End) else None)
+    if record.key is False or any(time is not None and time > _LATEST_TIME for time in times):
+        raise FormatError(f"at byte {offset}: this run's key or time is invalid")
+
+
+def _pieces(
+    source: Source, start: int, stop: int
+) -> Iterator[tuple[int, int, int, AnyRecord | FormatError]]:
+    """Split a range at each signature; yield each piece's kind, extent and content."""
+    while start < stop:
+        limit = source.find(SIGNATURE, start + 1, stop)
+        while start < limit:
+            kind, end = 0, limit
+            try:
+                kind, claimed = source.header(start, limit)
+                end = min(claimed, limit)
+                payload = source.payload(start, end)[1]
+                if kind == VALUE_FRAME:
+                    raise FormatError(f"at byte {start}: a lone value may only start a file")
+                yield kind, start, end, unpack_record(kind, bytes(payload), start)
+            except FormatError as error:
+                yield kind, start, limit, error
+                end = limit
+            start = end
+
+
+def _scan(source: Source, start: int, stop: int, layout: Layout) -> Layout:
+    torn = None
+    layout.whole = stop
+    for kind, offset, end, content in _pieces(source, start, stop):
+        if isinstance(content, CutShortError):
+            torn = torn or str(content)
+            layout.whole = offset
+            continue
+        # A kill tears only the last frame of a run.
+        if torn and type(content) is not Start:
+            layout.damage.append(torn.replace("the file ends", "the next frame starts"))
+        torn, layout.whole = None, stop
+        try:
+            if isinstance(content, FormatError):
+                raise content
+            _add_frame(layout, Frame(kind, offset, end), content)
+        except FormatError as error:
+            layout.damage.append(str(error))
+    layout.cut = torn
+    if not torn and layout.runs and not layout.runs[-1].closed:
+        layout.cut = f"at byte {stop}: the file ends before its last run does"
+    return layout
+
+
+def _add_frame(layout: Layout, frame: Frame, record: AnyRecord) -> None:
+    run = layout.runs[-1] if layout.runs else None
+    if isinstance(record, Start):
+        _check_start(record, frame.offset)
+        layout.runs.append(RunLayout(record, [frame]))
+        return
+    if run is None or run.closed or run.start.run != record.run:
+        if not isinstance(record, Items | Seen | End):
+            raise FormatError(f"at byte {frame.offset}: this frame belongs to no run")
+        layout.damage.append(f"at byte {frame.offset}: the start of this frame's run is lost")
+        run = RunLayout(Start(record.run, 0, 0, None, 0), headless=True)
+    rows = record.size if isinstance(record, Items | Seen | Keys) else 0
+    if rows >> 32:
+        raise FormatError(f"at byte {frame.offset}: this frame's count is invalid")
+    frame = frame._replace(rows=rows, first=run.stored)
+    if isinstance(record, Items):
+        frame = _add_block(layout, run, frame, record)
+    elif isinstance(record, End):
+        _add_end(layout, run, frame, record)
+    if not run.frames:
+        layout.runs.append(run)
+    run.frames.append(frame)
+
+
+def _add_block(layout: Layout, run: RunLayout, frame: Frame, record: Items) -> Frame:
+    if run.headless:
+        run.start = run.start._replace(key=record.key)
+    if not run.stored <= record.first < 1 << 40 or record.key != run.start.key:
+        raise FormatError(f"at byte {frame.offset}: this block does not fit its run")
+    if record.first > run.stored:
+        lost = record.first - run.stored
+        layout.damage.append(f"at byte {frame.offset}: {lost:,} items before this block are lost")
+    run.stored = record.first + record.size
+    run.linked |= record.aliases is not None
+    run.class_tables += [record.classes] if record.classes else []
+    return frame._replace(first=record.first)
+
+
+def _add_end(layout: Layout, run: RunLayout, frame: Frame, end: End) -> None:
+    indexed = _from_index(end, frame.offset, frame.end)
+    if run.headless:
+        run.start, run.headless = indexed.start, False
+    if (run.start, run.frames, run.linked) != (indexed.start, indexed.frames[:-1], end.linked):
+        layout.damage.append(f"at byte {frame.offset}: this index does not match its run")
+    run.stored = max(run.stored, indexed.stored)
+    run.class_tables += indexed.class_tables
+    run.end = end

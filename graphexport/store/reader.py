@@ -1,0 +1,335 @@
+"""Read an item file: in order, by position or by key."""
+
+import datetime as dt
+import operator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+from graphexport.errors import ExportError, FormatError, GraphExportError
+from graphexport.limits import DEFAULT_LIMITS, Limits, checked
+from graphexport.model import Classes
+from graphexport.model.classes import Types
+from graphexport.store.blocks import Block, BlockReader
+from graphexport.store.catalog import Catalog, LastSeen, refusal
+from graphexport.store.keys import field_of, key_bytes, plain_key
+from graphexport.store.layout import Frame, Layout, RunLayout, read_layout, scan_layout
+from graphexport.store.records import SEEN, KeySource
+from graphexport.store.source import Source, Target
+
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_ABSENT = object()
+
+
+class Entry(NamedTuple):
+    """An item, and the provenance that its last write gave it."""
+
+    item: Any
+    key: Any
+    source: Any
+    fetched_at: Any
+    run: int
+    """The last run that wrote the item, changed or not."""
+    stored_run: int
+    """The run that stored this version."""
+
+
+class Run(NamedTuple):
+    """One writer's time with the file. Runs count from 1."""
+
+    number: int
+    started: dt.datetime | None
+    ended: dt.datetime | None
+    finished: bool
+    """False if its writer was killed, or left by an exception."""
+    stored: int
+    """Items that it added or changed."""
+    unchanged: int
+    """Items that it was given and the file had already."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Some blocks of a file, with keys resolved. It pickles, to be read in another process."""
+
+    blocks: list[Block]
+    class_names: set[str]
+
+    def __len__(self) -> int:
+        return sum(block.live_count for block in self.blocks)
+
+    def read(
+        self,
+        target: Target,
+        types: Types = (),
+        unknown: str = "error",
+        limits: Limits | None = None,
+    ) -> Iterator[Any]:
+        """Yield these items from the same file, a block at a time. Sharing ends with the part."""
+        classes = Classes(types, unknown, self.class_names)
+        source = Source(target)
+        try:
+            reader = BlockReader(source, classes, checked(limits or DEFAULT_LIMITS))
+            for block, items in reader.stream(self.blocks):
+                yield from block.current(items)
+        finally:
+            source.close()
+
+
+class Reader:
+    """The items of a file, as `gx.open` gives them. Each lookup or pass builds fresh objects."""
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        types: Types = (),
+        unknown: str = "error",
+        partial: bool = False,
+        run: int | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self._limits = checked(limits or DEFAULT_LIMITS)
+        self._source = target if isinstance(target, Source) else Source(target)
+        self._closed = False
+        try:
+            layout = scan_layout(self._source) if partial else read_layout(self._source)
+            self.faults = layout.damage + ([layout.cut] if layout.cut else [])
+            """What `partial=True` passed over."""
+            view = _as_of(layout, run)
+            if not partial and (view.damage or view.cut):
+                raise refusal(self._source, layout, self._limits)
+            self.catalog = Catalog(self._source, view, self._limits)
+            classes = Classes(types, unknown, self.catalog.class_names)
+        except BaseException:
+            self.close()
+            raise
+        self._blocks = BlockReader(self._source, classes, self._limits)
+        if not self.catalog.class_names:
+            self._blocks.spare, self.catalog.stored.spare = self.catalog.stored.spare, None
+
+    def close(self) -> None:
+        self._closed = True
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def key(self) -> KeySource:
+        """The key field's name; True if keys came from a function or from `write`; or None."""
+        return self.catalog.key
+
+    @property
+    def holds_value(self) -> bool:
+        """Whether the file is one value, as `dump` writes it."""
+        return len(self.catalog.runs) == 1 and self.catalog.runs[0].holds_value
+
+    @property
+    def runs(self) -> list[Run]:
+        return [_describe(number, run) for number, run in enumerate(self.catalog.runs, 1)]
+
+    def __len__(self) -> int:
+        with self.reading():
+            return self.catalog.starts[-1]
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self.batches())
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(self[:])
+
+    def __getitem__(self, index: int | slice) -> Any:
+        size = len(self)
+        if isinstance(index, slice):
+            return self.take(range(size)[index])
+        if isinstance(index, str):
+            raise TypeError("[] takes a position; look up a key with .get(key)")
+        position = operator.index(index)
+        if not -size <= position < size:
+            raise IndexError(f"no item {position} in a file of {size:,}")
+        return self.take([position % size])[0]
+
+    def __contains__(self, key: object) -> bool:
+        return self._find(key, self.catalog.stored) is not _ABSENT
+
+    def get(self, key: object, default: Any = None) -> Any:
+        """The current item with this key, or `default`."""
+        item = self._find(key, self._blocks)
+        return default if item is _ABSENT else item
+
+    def take(self, positions: Iterable[int]) -> list[Any]:
+        """The items at these positions, from one pass over the blocks that hold them."""
+        positions = list(positions)
+        ordered = sorted(set(positions))
+        found = dict(zip(ordered, chain.from_iterable(self.batches(ordered)), strict=True))
+        return [found[position] for position in positions]
+
+    def batches(self, positions: Sequence[int] | None = None) -> Iterator[list[Any]]:
+        """All items, or those at ascending `positions`, as a list for each block."""
+        with self.reading():
+            if positions is None:
+                for block, items in self._blocks.stream(self.catalog.current):
+                    yield block.current(items)
+                    self._check_open()
+                self._check_other_frames()
+                return
+            wanted = self._by_block(positions)
+            if len(wanted) == 1:
+                ((block, places),) = wanted.items()
+                count = block.positions()[places.positions[-1] - places.offset] + 1
+                decoded = iter([(block, self._blocks.items(block, count))])
+            else:
+                decoded = self._blocks.stream(list(wanted))
+            for block, items in decoded:
+                current, places = block.current(items), wanted[block]
+                yield [current[place - places.offset] for place in places.positions]
+
+    def entries(self) -> Iterator[Entry]:
+        """Each item with its key and provenance."""
+        with self.reading():
+            blocks, last_seen = self.catalog.current, self.catalog.last_seen()
+            for block, items in self._blocks.stream(blocks):
+                as_stored = not self.catalog.class_names and not block.linked
+                keys, sources, times = self.catalog.stored.notes(
+                    block, items if as_stored else None
+                )
+                runs = [block.run] * block.count
+                latest = runs
+                if seen := last_seen.pop(block, None):
+                    latest, sources, times = _updated(seen, block.run, sources, times)
+                columns = map(block.current, (items, keys, sources, times, latest, runs))
+                yield from map(Entry._make, zip(*columns, strict=True))
+                self._check_open()
+            self._check_other_frames()
+
+    def value(self) -> Any:
+        """What `gx.load` gives: the value of a `dump`, or the list of an item file's items."""
+        items = list(self)
+        return items[0] if self.holds_value and not self.catalog.holds_list else items
+
+    def split(self, items: int) -> list[Part]:
+        """Divide the file between blocks, into parts of at least `items` items but for the last."""
+        groups: list[list[Block]] = []
+        room = 0
+        with self.reading():
+            for block in self.catalog.current:
+                if room <= 0:
+                    groups.append([])
+                    room = items
+                groups[-1].append(block)
+                room -= block.live_count
+        return [Part(blocks, self.catalog.class_names) for blocks in groups]
+
+    def frames(self) -> Iterator[Frame]:
+        """Every frame, with its `name`, `offset` and `size`."""
+        return chain.from_iterable(run.frames for run in self.catalog.runs)
+
+    def payloads(self) -> Iterator[tuple[Block, Any]]:
+        """Every block with its encoded items, superseded ones included."""
+        with self.reading():
+            for block in self.catalog.blocks:
+                yield block, self._blocks.payload(block)
+
+    def _by_block(self, positions: Sequence[int]) -> dict[Block, "_Places"]:
+        starts, wanted, done = self.catalog.starts, {}, 0
+        while done < len(positions):
+            if not 0 <= positions[done] < starts[-1]:
+                raise IndexError(f"no item {positions[done]} in a file of {starts[-1]:,}")
+            index = bisect_right(starts, positions[done]) - 1
+            stop = bisect_right(positions, starts[index + 1] - 1, done)
+            wanted[self.catalog.current[index]] = _Places(positions[done:stop], starts[index])
+            done = stop
+        return wanted
+
+    def _find(self, key: object, reader: BlockReader) -> Any:
+        with self.reading():
+            if self.key is None and self.catalog.blocks:
+                raise GraphExportError("this file has no keys: it was written without key=")
+            try:
+                key = plain_key(key)
+                wanted = key_bytes(key)
+            except ExportError:
+                return _ABSENT
+            for block, positions in self.catalog.candidates(wanted).items():
+                # The item's own field settles most lookups, unless its class has renamed it.
+                if isinstance(block.key, str) and type(key) in (str, int):
+                    items = reader.items(block, positions[-1] + 1)
+                    for position in positions:
+                        found = field_of(items[position], block.key)
+                        if type(found) is type(key) and found == key:
+                            return items[position]
+                keys = self.catalog.keys(block)
+                for position in positions:
+                    if keys[position] == wanted:
+                        return reader.items(block, position + 1)[position]
+            return _ABSENT
+
+    def _check_other_frames(self) -> None:
+        """A whole pass vouches for the whole file."""
+        done = {block.offset for block in self.catalog.current}
+        for frame in self.frames():
+            if frame.offset not in done:
+                self._source.payload(frame.offset, frame.end)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("this reader is closed")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Damage comes to light when a frame is read; say then how much of the file is intact."""
+        self._check_open()
+        try:
+            yield
+        except FormatError:
+            if not self.faults and (layout := scan_layout(self._source)).damage:
+                raise refusal(self._source, layout, self._limits) from None
+            raise
+
+
+class _Places(NamedTuple):
+    positions: Sequence[int]
+    offset: int
+    """The position of the block's first current item."""
+
+
+def _as_of(layout: Layout, number: int | None) -> Layout:
+    if number is None:
+        return layout
+    total = len(layout.runs)
+    if not 1 <= abs(number) <= total:
+        raise GraphExportError(f"there is no run {number}: the file has {total:,}, counted from 1")
+    runs = layout.runs[: number if number > 0 else total + 1 + number]
+    return Layout(runs, layout.damage, None if len(runs) < total or runs[-1].closed else layout.cut)
+
+
+def _describe(number: int, run: RunLayout) -> Run:
+    ended = run.end.ended if run.end else None
+    started, ended_at = (
+        _EPOCH + dt.timedelta(microseconds=time) if time else None
+        for time in (run.start.started, ended)
+    )
+    unchanged = sum(frame.rows for frame in run.frames if frame.kind == SEEN)
+    finished = ended is not None or run.holds_value
+    return Run(number, started, ended_at, finished, run.stored, unchanged)
+
+
+def _updated(
+    seen: LastSeen, run: int, sources: list[Any], times: list[Any]
+) -> tuple[list[int], list[Any], list[Any]]:
+    """A block's provenance, where sightings override it."""
+    return (
+        [last or run for last in seen.runs],
+        [
+            new if last and new is not True else old
+            for last, new, old in zip(seen.runs, seen.sources, sources, strict=True)
+        ],
+        [new if last else old for last, new, old in zip(seen.runs, seen.times, times, strict=True)],
+    )

@@ -1,0 +1,136 @@
+"""Random access to the bytes of a path, a binary file or a pipe."""
+
+import io
+import os
+import threading
+from collections.abc import Iterator
+from typing import IO, Any
+
+from graphexport.errors import FormatError
+from graphexport.store.records import AnyRecord, unpack_record
+from graphexport.wire.frames import (
+    CHECK_SIZE,
+    MAX_HEADER_SIZE,
+    SIGNATURE,
+    check_signature,
+    unpack_frame,
+    unpack_header,
+)
+
+Target = str | bytes | os.PathLike[str] | IO[bytes] | Any
+"""A path, or anything that reads or writes bytes as a file does."""
+
+PATH_TYPES = (str, bytes, os.PathLike)
+
+_LARGEST_STEP = 1 << 18
+# These say that they can seek, but do it by decompressing from the start.
+_SLOW_SEEKERS = ("gzip", "bz2", "lzma", "zipfile", "zstd")
+
+
+class Source:
+    """A file from its current position to its present end. Threads may share it."""
+
+    def __init__(self, target: Target) -> None:
+        self._owned = False
+        self._lock = threading.Lock()
+        if isinstance(target, PATH_TYPES):
+            self._file: Any = io.FileIO(target)
+            self._owned = True
+        elif isinstance(target, io.TextIOBase) or not hasattr(target, "read"):
+            raise TypeError(f"expected a path or a binary file, not {type(target).__name__}")
+        else:
+            self._file = target
+        if not _seeks_well(self._file):
+            self._spool()
+        self._origin: int = self._file.tell()
+        self._file.seek(0, os.SEEK_END)
+        self.size: int = max(self._file.tell() - self._origin, 0)
+        # A forked child shares the file's position, which pread leaves alone.
+        self._positional = hasattr(os, "pread") and type(self._file) is io.FileIO
+
+    def close(self) -> None:
+        if self._owned:
+            self._file.close()
+
+    __del__ = close
+
+    def read(self, start: int, stop: int) -> bytes:
+        pieces = []
+        stop = min(stop, self.size)
+        while start < stop:
+            pieces.append(self._read_some(self._origin + start, stop - start))
+            if not pieces[-1]:
+                raise FormatError(f"at byte {start}: the file was cut short while it was open")
+            start += len(pieces[-1])
+        return b"".join(pieces)
+
+    def header(self, start: int, stop: int) -> tuple[int, int]:
+        """Check a frame's signature and header; return its kind and where it ends."""
+        data = self.read(start, min(stop, start + len(SIGNATURE) + MAX_HEADER_SIZE))
+        check_signature(data, start)
+        kind, _, end = unpack_header(data, len(SIGNATURE), origin=start)
+        return kind, start + end + CHECK_SIZE
+
+    def payload(self, start: int, stop: int) -> tuple[int, Any]:
+        """Check the frame that fills this range; return its kind and payload."""
+        data = self.read(start, stop)
+        check_signature(data, start)
+        kind, payload, end = unpack_frame(data, len(SIGNATURE), origin=start)
+        if start + end != stop:
+            raise FormatError(f"at byte {start}: this frame is shorter than the room it has")
+        return kind, payload
+
+    def record(self, start: int, stop: int) -> AnyRecord:
+        kind, payload = self.payload(start, stop)
+        return unpack_record(kind, bytes(payload), start)
+
+    def find(self, pattern: bytes, start: int, stop: int) -> int:
+        """Where `pattern` first occurs in a range; `stop` if nowhere."""
+        for near, far in _steps(stop - start):
+            end = min(stop, start + far + len(pattern) - 1)
+            if (found := self.read(start + near, end).find(pattern)) >= 0:
+                return start + near + found
+        return stop
+
+    def rfind(self, pattern: bytes, start: int, stop: int) -> int:
+        """Where `pattern` last occurs in a range; `start` if nowhere."""
+        for near, far in _steps(stop - start):
+            end = min(stop, stop - near + len(pattern) - 1)
+            if (found := self.read(stop - far, end).rfind(pattern)) >= 0:
+                return stop - far + found
+        return start
+
+    def _read_some(self, offset: int, size: int) -> bytes:
+        if self._positional:
+            return os.pread(self._file.fileno(), size, offset)
+        with self._lock:
+            self._file.seek(offset)
+            data: bytes = self._file.read(size)
+            return data
+
+    def _spool(self) -> None:
+        """Copy a pipe aside: a key's last version, and the index, come at the end."""
+        import shutil
+        import tempfile
+
+        copy = tempfile.SpooledTemporaryFile(1 << 22)  # noqa: SIM115
+        try:
+            shutil.copyfileobj(self._file, copy)
+        finally:
+            self.close()
+            self._file, self._owned = copy, True
+        copy.seek(0)
+
+
+def _seeks_well(file: Any) -> bool:
+    slow = any(name in _SLOW_SEEKERS for name in type(file).__module__.split("."))
+    return not slow and hasattr(file, "seekable") and bool(file.seekable())
+
+
+def _steps(length: int) -> Iterator[tuple[int, int]]:
+    """Growing ranges that cover `length`, so that a search costs what it passes over."""
+    near, step = 0, 512
+    while near < length:
+        yield near, min(near + step, length)
+        near += step
+        step = min(step * 4, _LARGEST_STEP)

@@ -1,0 +1,392 @@
+"""Write an item file: keys, provenance, flushing, and the end of a run."""
+
+import atexit
+import datetime as dt
+import os
+import threading
+import time
+import weakref
+from collections.abc import (
+    Callable,
+    Generator,
+    Iterable,
+    Mapping,
+    MappingView,
+    Sequence,
+    Set,
+    Sized,
+)
+from contextlib import suppress
+from typing import Any, Self
+
+import cython
+
+from graphexport.api import dumps, loads
+from graphexport.errors import ExportError, GraphExportError, LimitError
+from graphexport.limits import DEFAULT_LIMITS, Limits, checked
+from graphexport.model import stand_in
+from graphexport.store.appending import Earlier
+from graphexport.store.blocks import TIMES
+from graphexport.store.digests import Digests
+from graphexport.store.keys import KeyTable, field_of, key_bytes, plain_key
+from graphexport.store.reader import Reader
+from graphexport.store.records import Start
+from graphexport.store.runs import RunWriter
+from graphexport.store.sinks import FileSink, open_sink
+from graphexport.store.source import Target
+from graphexport.wire.compression import check_level
+
+Key = str | bool | Callable[[Any], Any] | None
+"""A field's name, a function of the item, or True where each write gives its key."""
+
+FLUSH_AFTER = 5.0
+
+_datetime = cython.declare(object, dt.datetime)
+_timezone = cython.declare(object, dt.timezone)
+
+
+@cython.cclass
+class Writer:
+    """One run of an item file, as `gx.open` gives it. Threads may share it."""
+
+    __weakref__: object
+    _run: Any
+    """None once closed."""
+    _sink: Any
+    _store: Any
+    _key: Any
+    _table: Any
+    _earlier: Any
+    _digests: Any
+    _written: cython.longlong
+    _clock: Any
+    _pid: Any
+
+    _acquire: Any
+    _release: Any
+    _busy: cython.bint
+    """The lock is re-entrant only so that a hook or a signal handler gets an error, not a hang."""
+    _flush_after: Any
+    _timer: Any
+    """Set while a timed flush is to come."""
+    _overdue: cython.bint
+    """A timed flush failed, and nobody has heard of it."""
+
+    def __init__(
+        self,
+        target: Target,
+        mode: str = "w",
+        *,
+        key: Key = None,
+        level: int = 3,
+        limits: Limits | None = None,
+        flush_after: Any = FLUSH_AFTER,
+        clock: Callable[[], float] = time.time,
+        run_id: int | None = None,
+    ) -> None:
+        _check_options(mode, key, level, flush_after)
+        limits = checked(limits or DEFAULT_LIMITS)
+        lock = threading.RLock()
+        self._acquire, self._release = lock.acquire, lock.release
+        self._flush_after, self._clock, self._pid = flush_after, clock, os.getpid()
+        self._table, self._digests = KeyTable(), Digests()
+        self._key = key
+        stored_key = True if callable(key) else plain_key(key)
+        run_id = int.from_bytes(os.urandom(4)) if run_id is None else run_id
+        self._sink = open_sink(target, mode)
+        try:
+            if mode == "a" and isinstance(self._sink, FileSink):
+                self._earlier = Earlier(self._sink, stored_key, limits, level)
+                stored_key = self._earlier.key
+                self._key = key or stored_key
+        except BaseException:
+            self._sink.close()
+            raise
+        base = self._earlier.stored if self._earlier else 0
+        try:
+            start = Start(run_id, 0, self._now(), stored_key, base)
+            run = RunWriter(self._sink, start, level, limits, self._table)
+            run.supersede(self._earlier.unlisted() if self._earlier else ())
+        except BaseException:
+            self._discard()
+            raise
+        self._run, self._store = run, run.store
+        _open_writers.add(self)
+
+    @property
+    def closed(self) -> bool:
+        return self._run is None
+
+    def write(
+        self, item: Any, source: Any = None, fetched_at: Any = None, *, key: Any = None
+    ) -> None:
+        """Store `item` as it is now. If this fails, it leaves no trace.
+
+        `key` is for one that is not in the item.
+        """
+        self._enter()
+        try:
+            self._write(item, source, fetched_at, key)
+        finally:
+            self._leave()
+
+    def write_all(self, items: Iterable[Any]) -> None:
+        """Store each item. A sized collection is one snapshot, however densely its items link.
+
+        If an item fails, those before it stay.
+        """
+        if isinstance(items, (str, bytes, Mapping)):
+            raise TypeError(f"write_all takes items, not a {type(items).__name__}; use write")
+        if isinstance(items, Reader):
+            for batch in items.batches():
+                self.write_all(batch)
+            return
+        iterator = iter(items)
+        if not _is_collection(items, iterator):
+            for item in iterator:
+                self.write(item)
+            return
+        self._enter()
+        usual = self._digests
+        try:
+            self._digests = Digests(items)
+            with self._run.blocks.snapshot():
+                for item in iterator:
+                    self._write(item, None, None, None)
+        finally:
+            self._digests = usual
+            self._leave()
+
+    def flush(self) -> None:
+        """Put all that was written on the disk, where it survives a kill."""
+        self._enter()
+        try:
+            self._flush()
+        finally:
+            self._leave()
+
+    def close(self) -> None:
+        """Finish the run, and put the new file in the place of one that it replaces."""
+        self._end(self._finish)
+
+    def abort(self) -> None:
+        """Take the whole run back. Through a handle, which cannot, leave it cut short."""
+        self._end(lambda run: self._sink.discard())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            with suppress(OSError):  # The exception in flight is the one to hear of.
+                self._end(self._interrupt)
+
+    def __del__(self) -> None:
+        self._close_forgotten()
+
+    def _close_forgotten(self) -> None:
+        # A forked child has a copy of the items that its parent has yet to write.
+        if self._run is not None and self._pid == os.getpid():
+            self._end(self._interrupt)
+
+    @cython.cfunc
+    def _enter(self) -> cython.int:
+        self._acquire()
+        if self._busy or self._run is None:
+            self._release()
+            if self._busy:
+                raise RuntimeError("this writer was called from inside one of its own calls")
+            raise ValueError("this writer is closed")
+        self._busy = True
+        return 0
+
+    @cython.cfunc
+    def _leave(self) -> cython.int:
+        self._busy = False
+        self._release()
+        return 0
+
+    @cython.cfunc
+    def _write(self, item: Any, source: Any, fetched_at: Any, key: Any) -> cython.int:
+        if self._overdue:
+            self._flush()
+        if self._timer is None and self._flush_after is not None:
+            self._start_timer()
+        try:
+            if source is not None and type(source) is not str:
+                source = _plain_source(source)
+            if fetched_at is not None:
+                fetched_at = _plain_time(fetched_at)
+            if self._key is None and key is None:
+                self._store(item, source, fetched_at)
+            else:
+                self._upsert(item, self._key_of(item, key), source, fetched_at)
+        except (ExportError, LimitError) as error:
+            raise type(error)(f"item {self._written}: {error}") from error.__cause__
+        self._written += 1
+        return 0
+
+    @cython.cfunc
+    def _key_of(self, item: Any, key: Any) -> Any:
+        if self._key is None:
+            raise ExportError("this run has no keys; open the file with key=True to give them")
+        if key is not None:
+            return plain_key(key)
+        if self._key is True:
+            raise ExportError("this file has computed keys; pass key= to gx.open or to write")
+        if isinstance(self._key, str):
+            key = field_of(item, self._key)
+            if key is None and isinstance(getattr(type(item), self._key, None), property):
+                key = getattr(item, self._key)
+        else:
+            try:
+                key = self._key(item)
+            except (LookupError, AttributeError) as error:
+                raise ExportError(f"the key is missing: {error!r}") from error
+        key = plain_key(key)
+        if key is None:
+            named = f" field {self._key!r}" if isinstance(self._key, str) else ""
+            raise ExportError(f"the key{named} is missing or None")
+        return key
+
+    @cython.cfunc
+    def _upsert(self, item: Any, key: Any, source: Any, fetched_at: Any) -> cython.int:
+        data = key_bytes(key)
+        content = self._digests.of(item)
+        if self._earlier is not None:
+            self._earlier.recall(data, self._table)
+        match = self._table.match(data, content, source)
+        if match is None:
+            self._run.store_keyed(item, key, data, content, source, fetched_at)
+        else:
+            self._run.see(match[0], True if match[1] else source, fetched_at)
+        return 0
+
+    def _flush(self) -> None:
+        self._run.drain()
+        self._sink.sync()
+        self._overdue = False
+
+    def _start_timer(self) -> None:
+        timer = threading.Timer(self._flush_after, _on_timer, [weakref.ref(self)])
+        timer.daemon = True
+        with suppress(RuntimeError):  # No thread can start while Python shuts down.
+            timer.start()
+        self._timer = timer
+
+    def _flush_by_age(self) -> None:
+        with suppress(ValueError):  # It was closed meanwhile.
+            self._enter()
+            try:
+                self._timer, self._overdue = None, True
+                with suppress(Exception):
+                    self._flush()
+            finally:
+                self._leave()
+
+    def _end(self, ending: Callable[[Any], None]) -> None:
+        try:
+            self._enter()
+        except ValueError:
+            return
+        run, self._run = self._run, None
+        try:
+            if self._timer is not None:
+                self._timer.cancel()
+            ending(run)
+        finally:
+            self._store = self._table = self._earlier = None
+            self._leave()
+            self._sink.close()
+
+    def _finish(self, run: Any) -> None:
+        self._end_run(run, self._now())
+        self._sink.commit()
+
+    def _interrupt(self, run: Any) -> None:
+        """Keep the items, as an unfinished run. A file that was being replaced stays."""
+        if run.is_empty() and isinstance(self._sink, FileSink):
+            self._sink.discard()
+        else:
+            self._end_run(run, None)
+
+    def _end_run(self, run: Any, ended: int | None) -> None:
+        try:
+            run.end(ended)
+            self._sink.sync()
+        except BaseException:
+            run.salvage()
+            raise
+
+    def _discard(self) -> None:
+        with suppress(OSError):
+            self._sink.discard()
+        self._sink.close()
+
+    def _now(self) -> int:
+        return max(round(self._clock() * 1_000_000), 0)
+
+
+_open_writers: "weakref.WeakSet[Writer]" = weakref.WeakSet()
+
+
+@atexit.register
+def _close_forgotten() -> None:
+    for writer in list(_open_writers):
+        writer._close_forgotten()
+
+
+def _on_timer(reference: Any) -> None:
+    if (writer := reference()) is not None:
+        writer._flush_by_age()
+
+
+def _check_options(mode: str, key: Key, level: int, flush_after: Any) -> None:
+    if mode not in ("w", "x", "a"):
+        raise ValueError(f'mode must be "r", "w", "x" or "a", not {mode!r}')
+    if not (key is None or key is True or callable(key) or (isinstance(key, str) and key)):
+        raise TypeError(f"key must be a field's name, a function or True, not {key!r}")
+    if flush_after is not None and not 0 <= flush_after <= threading.TIMEOUT_MAX:
+        raise ValueError(f"flush_after must be seconds or None, not {flush_after!r}")
+    check_level(level)
+
+
+def _is_collection(items: Any, iterator: Any) -> bool:
+    """A progress bar around a generator has a size too, yet may change one item again and again."""
+    if isinstance(items, (Sequence, Set, MappingView)):
+        return True
+    return (
+        isinstance(items, Sized) and iterator is not items and not isinstance(iterator, Generator)
+    )
+
+
+def _plain_source(source: Any) -> Any:
+    source = stand_in(source)
+    if type(source) is str:
+        return source
+    if not isinstance(source, dict):
+        raise ExportError(f"source must be text or a dict, not {type(source).__name__}")
+    return _snapshot(dict(source), "source")
+
+
+@cython.cfunc
+def _plain_time(value: Any) -> Any:
+    if type(value) is _datetime:
+        zone = value.tzinfo
+        return value if zone is None or type(zone) is _timezone else _snapshot(value, "fetched_at")
+    value = stand_in(value)
+    if type(value) not in TIMES:
+        raise ExportError(
+            f"fetched_at must be a datetime, a date, a number or text, not {type(value).__name__}"
+        )
+    return value
+
+
+def _snapshot(value: Any, name: str) -> Any:
+    """Provenance is encoded later, when a failure would cost a whole block."""
+    try:
+        return loads(dumps(value, 0), unknown="record")
+    except GraphExportError as error:
+        raise ExportError(f"in its {name}: {error}") from None
