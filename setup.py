@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 COMPILED = [
     path
     for path in sorted(Path("graphexport").rglob("*.py"))
-    if re.search(r"^import cython$", path.read_text(encoding="utf-8"), re.MULTILINE)
+    if re.search(r"^import cython\b", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
 setup(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import cython
+import cython  # noqa: F401  (compiled: see setup.py)
 from cython.cimports.graphexport.codec.decoder import decode_block
 from cython.cimports.graphexport.wire.frames import lone_payload
 

@@ -16,8 +16,6 @@ from graphexport.model.evolution import Evolution
 from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, Record
 from graphexport.model.registry import class_cache, remember
 
-Places = cython.typedef(cython.pointer[cython.Py_ssize_t])
-
 _builders = cython.declare(dict, class_cache())
 _evolutions = cython.declare(dict, class_cache())
 _LARGEST_CACHED = 256
@@ -26,10 +24,10 @@ _LARGEST_CACHED = 256
 @cython.final
 @cython.cclass
 class Builder:
-    def __cinit__(self, stored: Any, adapter: Any) -> None:
+    def __init__(self, stored: Any, adapter: Any) -> None:
         self.stored = stored
         self.adapter = adapter
-        self.cls = Record if adapter is None else adapter.cls
+        self.cls: Any = Record if adapter is None else adapter.cls
         self.dict_role = b.NO_DICT
         self.template: Any = None
         self.keys: tuple[str, ...] = ()
@@ -117,11 +115,8 @@ def _make_builder(stored: Any, names: tuple[str, ...], adapter: Any) -> Builder:
     fields = [*targets, *added]
     keys = [name for name in fields if name is not None and name not in offsets]
     if stored.declared != adapter.stored.declared and adapter.kind != "item":
-        order = {name: position for position, name in enumerate(adapter.stored.declared)}
-        keys = [
-            key
-            for _, _, key in sorted([(order.get(k, len(order)), i, k) for i, k in enumerate(keys)])
-        ]
+        present = set(keys)
+        keys = list(dict.fromkeys([*filter(present.__contains__, adapter.stored.declared), *keys]))
     _lay_out(builder, fields, offsets, keys)
     builder.added = list(added.values())
     builder.caches_hash = adapter.caches_hash
@@ -147,7 +142,7 @@ def _lay_out(
         raise FormatError("a shape names a field twice")
     positions = {name: position for position, name in enumerate(keys)}
     size = cython.sizeof(cython.Py_ssize_t) * len(fields)
-    places = cython.cast(Places, extend(cython.address(builder.places), size))
+    places = cython.cast(cython.p_Py_ssize_t, extend(cython.address(builder.places), size))
     i: cython.Py_ssize_t
     for i, name in enumerate(fields):
         places[i] = 0 if name is None else offsets[name] if name in offsets else ~positions[name]
@@ -156,7 +151,9 @@ def _lay_out(
 
 @cython.cfunc
 def _add_defaults(builder: Builder, instance: object, fields: Any) -> cython.int:
-    places = cython.cast(Places, builder.places.data + builder.places.size) - len(builder.added)
+    places = cython.cast(cython.p_Py_ssize_t, builder.places.data + builder.places.size) - len(
+        builder.added
+    )
     i: cython.Py_ssize_t
     for i, default in enumerate(builder.added):
         if places[i] > 0:
@@ -186,14 +183,14 @@ def _set_slot(instance: object, offset: cython.Py_ssize_t, value: object) -> cyt
 
 @cython.cfunc
 def _plan_model(
-    builder: Builder, evolution: Any, offsets: dict[str, int], has_extras: cython.bint
+    builder: Builder, evolution: Any, offsets: dict[str, int], has_extras: bool
 ) -> cython.int:
     cls = builder.cls
     builder.is_model = True
     builder.is_root_model = cls.__pydantic_root_model__  # whose class answers for unset slots
     builder.model_slots = [offsets[EXTRA], offsets[PRIVATE], offsets[FIELDS_SET]]
     builder.set_names = evolution.declared_targets
-    allows_extras: cython.bint = cls.model_config.get("extra") == "allow"
+    allows_extras = cls.model_config.get("extra") == "allow"
     builder.completes = has_extras or allows_extras or bool(cls.__private_attributes__)
     return 0
 

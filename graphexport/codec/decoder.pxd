@@ -38,3 +38,5 @@ cpdef tuple decode_block(
     object payload, object classes, object limits, Py_ssize_t count=*, dict known=*,
     object keep=*, object first=*, bint lone=*, Py_ssize_t trap=*
 )
+
+ctypedef Frame* Frames

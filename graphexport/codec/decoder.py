@@ -15,7 +15,7 @@ from cython.cimports.graphexport.codec import layout as py
 from cython.cimports.graphexport.codec.atoms import build_atom
 from cython.cimports.graphexport.codec.builders import Builder
 from cython.cimports.graphexport.codec.built import HEIGHT_MASK, OWNED, Built
-from cython.cimports.graphexport.codec.decoder import Frame
+from cython.cimports.graphexport.codec.decoder import Frame, Frames
 from cython.cimports.graphexport.codec.definitions import Definitions, Shape
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.wire import tokens as t
@@ -27,8 +27,6 @@ from graphexport.codec.filling import Filler
 from graphexport.errors import ClassError, FormatError
 from graphexport.model.paths import cause_of, located
 from graphexport.model.standard import CONTAINERS, STANDARD
-
-Frames = cython.typedef(cython.pointer[Frame])
 
 # A decoder is taken out while in use, since a hook or another thread may import meanwhile.
 _idle = cython.declare(list, [])
@@ -63,7 +61,7 @@ def decode_block(
     classes: object,
     limits: object,
     count: cython.Py_ssize_t = -1,
-    known: dict[int, Any] = None,  # type: ignore[assignment]
+    known: dict[Any, Any] | None = None,
     keep: object = (),
     first: object = 0,
     lone: cython.bint = False,
@@ -331,10 +329,10 @@ def _replace(place: Objects, value: object) -> cython.void:
 @cython.inline
 @cython.exceptval(check=False)
 def _track(frame: Frames, part: Object) -> cython.void:
-    """A dict is hidden from the collector until it holds a container; so tell it, as `dict` would."""
-    if frame.fields and py.PyType_IS_GC(py.Py_TYPE(part)):
-        if not py.PyObject_GC_IsTracked(frame.fields):
-            py.PyObject_GC_Track(frame.fields)
+    """The collector ignores a dict until it holds a container, so tell it, as `dict` would."""
+    fields: Object = frame.fields
+    if fields and py.PyType_IS_GC(py.Py_TYPE(part)) and not py.PyObject_GC_IsTracked(fields):
+        py.PyObject_GC_Track(fields)
 
 
 @cython.cfunc

@@ -65,7 +65,7 @@ class Definitions:
             if tag == t.DEFINE_CLASS:
                 kind = KINDS[_read_index(source, len(KINDS), "kind of class")]
                 name = _read_name(source)
-                declared = tuple([_read_name(source) for _ in range(size)])  # noqa: C409
+                declared = tuple([_read_name(source) for _ in range(size)])
                 stored.append(tuple.__new__(StoredClass, (name, kind, declared)))
                 self.classes.meet(name)
             elif tag == t.DEFINE_INSTANCE:
@@ -80,7 +80,7 @@ class Definitions:
         names = shape.names
         if adapter is not None:
             # CPython finds an attribute fastest under the very string that the code holds.
-            names = tuple([sys.intern(name) for name in names])  # noqa: C409
+            names = tuple([sys.intern(name) for name in names])
         shape.builder = builder_for(shape.stored, names, adapter)
         return shape.builder
 

@@ -41,3 +41,5 @@ cdef class Encoder:
     cdef int undo(self)
     cdef bytes pack(self, bint lone)
     cdef int clear(self)
+
+ctypedef Frame* Frames

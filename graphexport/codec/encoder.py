@@ -13,7 +13,7 @@ from cython.cimports.graphexport.codec import plans as p
 from cython.cimports.graphexport.codec.addresses import Identity
 from cython.cimports.graphexport.codec.atoms import text_cost
 from cython.cimports.graphexport.codec.copies import Copies
-from cython.cimports.graphexport.codec.encoder import Frame
+from cython.cimports.graphexport.codec.encoder import Frame, Frames
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander, find_plan
 from cython.cimports.graphexport.codec.plans import Plan
@@ -33,8 +33,6 @@ from graphexport.model.paths import cause_of, located
 from graphexport.model.record import KINDS
 from graphexport.model.standard import STANDARD
 from graphexport.model.views import plain_scalar
-
-Frames = cython.typedef(cython.pointer[Frame])
 
 MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 4)
 NEAR = cython.declare(cython.Py_ssize_t, 8)
@@ -367,12 +365,12 @@ def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> u
 
 @cython.cfunc
 def _class_number(encoder: Encoder, stored: Any, plan: Plan) -> cython.Py_ssize_t:
-    if plan.source != p.RECORD:
-        if encoder.classes_by_name.setdefault(stored[0], plan.cls) is not plan.cls:
-            raise ExportError(
-                f"two different classes are named {stored.name}, and would be read back as one; "
-                "give each a name of its own with gx.register(cls, name=...)"
-            )
+    cls = plan.cls
+    if plan.source != p.RECORD and encoder.classes_by_name.setdefault(stored[0], cls) is not cls:
+        raise ExportError(
+            f"two different classes are named {stored.name}, and would be read back as one; "
+            "give each a name of its own with gx.register(cls, name=...)"
+        )
     number = encoder.class_numbers.get(stored)
     if number is None:
         if not all(type(text) is str for text in (stored.name, *stored.declared)):
@@ -386,8 +384,12 @@ def _class_number(encoder: Encoder, stored: Any, plan: Plan) -> cython.Py_ssize_
 def _check_keys(
     encoder: Encoder, standard: Any, parts: Objects, size: cython.Py_ssize_t
 ) -> cython.int:
-    i: cython.Py_ssize_t
-    keys = [cython.cast(object, parts[i]) for i in range(standard.header, size, standard.stride)]
+    keys: list[Any] = []
+    i: cython.Py_ssize_t = standard.header
+    stride: cython.Py_ssize_t = standard.stride
+    while i < size:
+        keys.append(cython.cast(object, parts[i]))
+        i += stride
     if not are_simple(keys):
         encoder.hash_budget = encoder.hash_budget or HashBudget(encoder.limits, 1 << 60)
         price: cython.longlong = encoder.hash_budget.spend(keys)

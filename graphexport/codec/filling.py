@@ -15,7 +15,7 @@ from graphexport.limits import Limits
 from graphexport.model.adapters import CACHED_HASH
 
 MAX_ROUNDS = 8
-"""A key's hash can depend on a frozenset that is filled after it; each round mends one such step."""
+"""A key's hash can depend on a frozenset filled after it; each round mends one such step."""
 
 
 @cython.final

@@ -124,5 +124,5 @@ class HashBudget:
 def _standard_steps(key: Any) -> cython.longlong:
     module = type(key).__module__
     if module == "fractions":
-        return 1 + sum([term.bit_length() >> 6 for term in key.as_integer_ratio()])  # noqa: C419
+        return 1 + sum([term.bit_length() >> 6 for term in key.as_integer_ratio()])
     return 1 + (sys.getsizeof(key) >> 8 if module == "decimal" else 0)

@@ -21,10 +21,12 @@ _MODEL_SLOTS = (EXTRA, PRIVATE, FIELDS_SET)
 @cython.final
 @cython.cclass
 class Plan:
-    def __cinit__(self, cls: Any) -> None:
+    def __init__(self, cls: Any) -> None:
         self.cls = cls
         self.source = self.code = 0
-        self.adapter = self.standard = self.stored = self.parts = None
+        self.adapter: Any = None
+        self.standard: Any = None
+        self.stored = self.parts = None
         self.has_dict = self.is_tuple = self.is_hook = False
         self.slot_names: tuple[str, ...] = ()
         self.expected: tuple[str, ...] = ()

@@ -37,8 +37,7 @@ def sweep(window: Window, most: cython.Py_ssize_t) -> int:
         survivors.sort(key=_last_seen)
         del survivors[: len(survivors) - most]
     _index(window, survivors)
-    entry: Entry
-    return sum([entry.size + 1 for entry in survivors])  # noqa: C419
+    return sum([cython.cast(Entry, entry).size + 1 for entry in survivors])
 
 
 def _last_seen(entry: Entry) -> Any:

@@ -20,7 +20,7 @@ MAX_TEMPORARY_DEPTH = cython.declare(cython.int, 32)
 
 @cython.final
 @cython.cclass
-class Window(Identity):
+class Window(Identity):  # type: ignore[misc]
     def __cinit__(self) -> None:
         self.addresses = Addresses()
         self.entries: list[Any] = []

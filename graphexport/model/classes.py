@@ -101,10 +101,8 @@ _allowed_cache = class_cache()
 
 
 def _allowed_by(types: Types) -> _Allowed:
-    if isinstance(types, type | ModuleType):
-        types = [types]
     listed: list[type] = []
-    for entry in types or ():
+    for entry in [types] if isinstance(types, (type, ModuleType)) else types or ():
         if isinstance(entry, ModuleType):
             listed += [value for value in vars(entry).values() if isinstance(value, type)]
         elif isinstance(cls := typing.get_origin(entry) or entry, type):

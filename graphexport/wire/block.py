@@ -1,4 +1,4 @@
-"""Turn a tape into a block: choose its layout, compress it, and keep it within a reader's limits."""
+"""Turn a tape into a block: lay it out, compress it, and keep it within a reader's limits."""
 
 from typing import Any
 

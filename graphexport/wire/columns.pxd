@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from graphexport.wire.buffer cimport Buffer
 from graphexport.wire.packing cimport NumberPacker
 from graphexport.wire.tape cimport Tape
@@ -23,3 +25,7 @@ cdef class ColumnLayout:
     cdef Py_ssize_t size
 
     cdef list lay_out(self)
+
+ctypedef Column** Columns
+
+ctypedef uint64_t* Words

@@ -20,15 +20,12 @@ from cython.cimports.graphexport.wire.buffer import (
     reserve,
     zeroed,
 )
-from cython.cimports.graphexport.wire.columns import Column, Level
+from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Words
 from cython.cimports.graphexport.wire.packing import NumberPacker
 from cython.cimports.graphexport.wire.tape import Shape, Tape
 from cython.cimports.graphexport.wire.texts import Text, Texts
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-
-Words = cython.typedef(cython.pointer[uint64_t])
-Columns = cython.typedef(cython.pointer[cython.pointer[Column]])
 
 ROOT = cython.declare(cython.int, 0)
 RARE = cython.declare(cython.int, 1)

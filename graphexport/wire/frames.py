@@ -10,6 +10,7 @@ from typing import Any
 
 import cython
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import uint8_t
 from cython.cimports.libc.string import memcpy
 from xxhash import xxh3_64_intdigest
 
@@ -59,7 +60,7 @@ def pack_frame(kind: cython.uchar, payload: bytes, prefix: bytes = b"") -> bytes
 @cython.cfunc
 def open_frame(kind: cython.uchar, length: cython.Py_ssize_t, prefix: bytes) -> bytes:
     """Return `prefix` and a frame, whose payload the caller fills in before `seal_frame`."""
-    header = cython.declare(cython.uchar[16])
+    header = cython.declare(uint8_t[16])
     header[0] = kind
     size: cython.Py_ssize_t = 1
     rest: cython.Py_ssize_t = length

@@ -12,3 +12,5 @@ cdef class NumberPacker:
     cdef Py_ssize_t count, width  # of the last stream packed, whose planes end the output
 
     cdef int pack(self, uint64_t* values, Py_ssize_t count, Buffer* out)
+
+ctypedef uint64_t* Numbers

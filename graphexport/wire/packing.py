@@ -15,19 +15,17 @@ from cython.cimports.graphexport.wire.buffer import (
     reserve,
     zeroed,
 )
-from cython.cimports.graphexport.wire.packing import Transform
+from cython.cimports.graphexport.wire.packing import Numbers, Transform
 from cython.cimports.libc.math import log2
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
-
-Numbers = cython.typedef(cython.pointer[uint64_t])
 
 SAMPLE = cython.declare(cython.Py_ssize_t, 1024)
 MAX_TABLE = cython.declare(cython.Py_ssize_t, 0xFFFF)
 MAX_PROBES = cython.declare(cython.int, 64)
 
 # n * log2(n) in sixteenths of a bit
-N_LOG_N = cython.declare(cython.int[1026])
+N_LOG_N = cython.declare(int64_t[1026])
 for _n in range(1, 1026):
     N_LOG_N[_n] = int(16 * _n * log2(_n) + 0.5)
 

@@ -30,7 +30,7 @@ class Streams:
         self.name_columns = empty()
         self.count = self.names = self.tokens = 0
         self.rest = Cursor(cython.NULL, cython.NULL)
-        self.serial = True
+        self.serial: cython.bint = True
 
     def __dealloc__(self) -> None:
         self.close()

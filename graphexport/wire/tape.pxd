@@ -26,3 +26,5 @@ cdef class Tape:
     cdef Mark mark(self) noexcept
     cdef int rewind(self, Mark mark)
     cdef int clear(self)
+
+ctypedef PyObject** Objects

@@ -10,7 +10,7 @@ import cython
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release, reserve
-from cython.cimports.graphexport.wire.tape import Mark, Shape
+from cython.cimports.graphexport.wire.tape import Mark, Objects, Shape
 from cython.cimports.graphexport.wire.texts import (
     PyUnicode_DATA,
     PyUnicode_GET_LENGTH,
@@ -19,8 +19,6 @@ from cython.cimports.graphexport.wire.texts import (
     Texts,
 )
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-
-Objects = cython.typedef(cython.pointer[cython.pointer[PyObject]])
 
 
 @cython.final

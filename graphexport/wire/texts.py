@@ -1,7 +1,7 @@
 """The writer's table of text: each distinct string, bytes value or big integer, once.
 
 Entries are told apart by value, so the output does not depend on which equal strings are one
-object. The hash is NH (from UMAC) under a key drawn at start-up, so no input can be made to collide.
+object. The hash is NH (from UMAC) under a key drawn at start-up, so input cannot aim at it.
 """
 
 import os
