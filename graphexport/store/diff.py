@@ -130,7 +130,9 @@ class _Comparison:
             visit = queue.popleft()
             old, new = visit[:2]
             steps += 1
-            if type(old) is not type(new):
+            if type(old) is not type(new) or (
+                type(old) is Record and old.class_name != new.class_name
+            ):
                 found.append(visit)
             elif not isinstance(old, dict | list | tuple | deque | Record):
                 found += [] if _same_leaf(old, new) else [visit]

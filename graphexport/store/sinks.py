@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from graphexport.errors import FormatError
-from graphexport.store.layout import scan_layout
 from graphexport.store.locks import StoreError, open_locked, release
+from graphexport.store.records import START
 from graphexport.store.replace import create_like, is_stream, move, remove, sync_folder
 from graphexport.store.source import PATH_TYPES, Source, Target
 
@@ -155,16 +155,18 @@ def _clear_partial(path: str) -> None:
     except FileNotFoundError:
         return
     with file:
-        with suppress(FormatError):
-            source = Source(file)
-            layout = scan_layout(source) if source.size < 1 << 16 else None
-            if layout and not layout.damage and sum(len(run.frames) for run in layout.runs) <= 1:
-                if not any(run.holds_value for run in layout.runs):
-                    remove(path, file)
-                    return
-        raise StoreError(
-            errno.EEXIST,
-            "an interrupted write left items here; save them with `graphexport recover`, "
-            "and then delete this file",
-            path,
-        )
+        if not _is_only_a_start(Source(file)):
+            raise StoreError(
+                errno.EEXIST,
+                "an interrupted write left items here; save them with `graphexport recover`, "
+                "and then delete this file",
+                path,
+            )
+        remove(path, file)
+
+
+def _is_only_a_start(source: Source) -> bool:
+    try:
+        return source.header(0, source.size) == (START, source.size)
+    except FormatError:
+        return source.size == 0

@@ -114,7 +114,8 @@ def test_a_bare_name_must_be_unique_in_the_whole_file():
 
     file = io.BytesIO()
     write_run(file, [named("a")(1)])
-    assert read(file.getvalue(), types=[mine := named("mine")])[0] == mine(1)
+    mine = named("mine")
+    assert read(file.getvalue(), types=[mine])[0] == mine(1)
     write_run(file, [named("b")(2)])
     with pytest.raises(gx.ClassError, match=r"block at byte \d+.*more than one class"):
         read(file.getvalue(), types=[mine])[0]

@@ -1,0 +1,108 @@
+"""graphexport cat"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from graphexport.cli.common import limit_options
+from graphexport.cli.item_files import open_items, watching
+from graphexport.errors import GraphExportError
+from graphexport.formats import JsonLinesExporter
+from graphexport.formats.files import allowed_bytes
+from graphexport.limits import Limits
+from graphexport.store import Reader
+
+
+def _parse_range(context: click.Context, option: click.Parameter, text: str | None) -> slice | None:
+    if text is None:
+        return None
+    if re.fullmatch(r"-?\d{1,18}", text):
+        return slice(int(text), int(text) + 1 or None)
+    if not re.fullmatch(r"(-?\d{1,18})?:(-?\d{1,18})?", text):
+        raise click.BadParameter(f"{text!r} is not a position or START:STOP, such as 10:20 or -5:")
+    return slice(*(int(end) if end else None for end in text.split(":")))
+
+
+@click.command("cat")
+@click.argument("file")
+@click.option(
+    "--range",
+    "positions",
+    metavar="START:STOP",
+    callback=_parse_range,
+    help="Only these positions, as in a Python slice; or one position.",
+)
+@click.option("--key", "keys", metavar="KEY", multiple=True, help="The item with this key.")
+@click.option("--fields", metavar="A,B", help="Only these fields.")
+@click.option("--run", type=int, metavar="N", help="The file as of run N; -2 is the last but one.")
+@click.option("--provenance", is_flag=True, help="Add each item's source, fetch time and run.")
+@click.option("--refs", is_flag=True, help="Write an item's shared nodes and cycles as $id/$ref.")
+@click.option(
+    "--nan",
+    type=click.Choice(["error", "null", "string"]),
+    default="error",
+    help="What to write for NaN and infinities, which JSON lacks.",
+)
+@click.option("--partial", is_flag=True, help="Print what is intact in a damaged file.")
+@limit_options
+def command(
+    file: str,
+    positions: slice | None,
+    keys: tuple[str, ...],
+    fields: str | None,
+    run: int | None,
+    partial: bool,
+    limits: Limits,
+    **options: Any,
+) -> None:
+    """Print the items of FILE as JSON Lines.
+
+    \b
+    Examples:
+      graphexport cat shop.gx --range 10:20 --fields url,price
+      graphexport cat shop.gx --key https://shop.example/p/7 --run 3
+    """
+    if keys and positions:
+        raise click.UsageError("--key and --range exclude each other")
+    names = [name.strip() for name in fields.split(",")] if fields else None
+    exporter = JsonLinesExporter(
+        sys.stdout.buffer, fields_to_export=names, limits=limits, **options
+    )
+    with open_items(file, limits, run=run, partial=partial) as reader, exporter:
+        exporter.allowance = allowed_bytes(reader.catalog.source.size, limits)
+        chosen = range(len(reader))[positions or slice(None)]
+        exporter.position = chosen.start
+        if options["provenance"]:
+            for entry in _entries(reader, keys, chosen):
+                item, key, source, fetched_at, last_run, _ = entry
+                exporter.export_item(
+                    item, key=key, source=source, fetched_at=fetched_at, run=last_run
+                )
+        elif keys:
+            exporter.export_items(reader.get(_stored_key(reader, key)) for key in keys)
+        else:
+            batches = reader.batches(chosen if positions else None)
+            exporter.export_items(chain.from_iterable(watching(file, batches, len(chosen))))
+
+
+def _entries(reader: Reader, keys: tuple[str, ...], chosen: range) -> Iterator[Any]:
+    if not keys:
+        return islice(reader.entries(), chosen.start, chosen.stop)
+    wanted = [_stored_key(reader, key) for key in keys]
+    return (entry for entry in reader.entries() if entry.key in wanted)
+
+
+def _stored_key(reader: Reader, text: str) -> Any:
+    """The key that `text` spells: itself, or else a number or a list in JSON."""
+    if text in reader:
+        return text
+    with suppress(ValueError, RecursionError):
+        if (key := json.loads(text)) in reader:
+            return tuple(key) if isinstance(key, list) else key
+    raise GraphExportError(f"no item has the key {text}")

@@ -1,0 +1,44 @@
+"""graphexport compact"""
+
+import os
+
+import click
+
+from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress
+from graphexport.cli.item_files import counted, level_option, open_items, output
+from graphexport.limits import Limits
+from graphexport.store.rewrite import rewrite
+
+
+@click.command("compact")
+@click.argument("file")
+@click.argument("out", required=False)
+@level_option
+@json_option
+@limit_options
+def command(file: str, out: str | None, level: int, as_json: bool, limits: Limits) -> None:
+    """Rewrite FILE, or copy it to OUT, with only the current version of each item.
+
+    Keys, provenance, run numbers, class names and sharing stay. The old file stays whole until
+    the new one is complete.
+
+    \b
+    Example:
+      graphexport compact shop.gx --level 19
+    """
+    out = out or file
+    if out == "-" and as_json:
+        raise click.UsageError("--json needs stdout, so OUT cannot be -")
+    # The lock comes first, or a run that ended between reading and replacing would be lost.
+    with output(out) as target, progress(file) as show, open_items(file, limits) as reader:
+        items, before = len(reader), reader.catalog.source.size
+        dropped = reader.catalog.bases[-1] - items
+        with reader.reading():
+            rewrite(reader, target, level, progress=show)
+    after = os.path.getsize(out) if os.path.isfile(out) else None
+    if as_json:
+        print_json({"items": items, "dropped": dropped, "bytes_before": before, "bytes": after})
+        return
+    sizes = f", {before:,} bytes to {after:,}" if after else ""
+    summary = f"{out}: kept {counted(items, 'item')}, dropped {counted(dropped, 'old version')}"
+    click.echo(harmless(summary + sizes), err=after is None)

@@ -1,0 +1,49 @@
+"""What the commands for item files share."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import IO, Any
+
+import click
+
+from graphexport.cli.common import progress
+from graphexport.limits import Limits
+from graphexport.store import Reader
+from graphexport.store.replace import replacing
+
+level_option = click.option(
+    "--level", type=click.IntRange(0, 19), default=3, help="Compression, from 0 to 19 (default: 3)."
+)
+
+
+def open_items(path: str, limits: Limits, **options: Any) -> Reader:
+    """Open a path, or stdin for "-", with no need of its classes."""
+    target = sys.stdin.buffer if path == "-" else path
+    return Reader(target, unknown="record", limits=limits, **options)
+
+
+def output(path: str) -> AbstractContextManager[IO[bytes]]:
+    return nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
+
+
+def same_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def watching(label: str, batches: Iterable[list[Any]], total: int) -> Iterator[list[Any]]:
+    """Show progress, unless the items themselves are going to the terminal."""
+    if sys.stdout.isatty():
+        yield from batches
+        return
+    done = 0
+    with progress(label) as show:
+        for batch in batches:
+            yield batch
+            done += len(batch)
+            show(done, done / total)

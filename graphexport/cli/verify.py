@@ -1,0 +1,68 @@
+"""graphexport verify"""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from graphexport.cli.common import (
+    DATA_FAULT,
+    harmless,
+    json_option,
+    limit_options,
+    print_json,
+    progress,
+    tell,
+)
+from graphexport.cli.item_files import counted, open_items
+from graphexport.errors import FormatError
+from graphexport.limits import Limits
+from graphexport.store import Run
+from graphexport.store.verify import verify
+
+_FAULTS_SHOWN = 20
+
+
+@click.command("verify")
+@click.argument("file")
+@json_option
+@limit_options
+def command(file: str, as_json: bool, limits: Limits) -> None:
+    """Check every checksum of FILE, decode every item, and compare the indexes with the items.
+
+    \b
+    Example:
+      graphexport verify shop.gx || graphexport recover shop.gx saved.gx
+    """
+    faults: list[str] = []
+    runs: list[Run] = []
+    items = None
+    try:
+        with progress(file) as show, open_items(file, limits, partial=True) as reader:
+            faults, runs = list(reader.faults), reader.runs
+            verify(reader.catalog, show)
+            items = len(reader)
+    except FormatError as error:
+        faults.append(str(error))
+    if os.path.exists(f"{file}.partial"):
+        tell(f"Note: {file}.partial holds items of a replacement that has not finished.")
+    if as_json:
+        report = {"ok": not faults, "items": items, "faults": faults}
+        print_json(report | {"runs": [_plain(run) for run in runs]})
+    elif not faults:
+        unfinished = [str(run.number) for run in runs if not run.finished]
+        note = f" (unfinished: {', '.join(unfinished)})" if unfinished else ""
+        summary = f"{counted(items or 0, 'item')} in {counted(len(runs), 'run')}{note}"
+        click.echo(harmless(f"{file}: ok, {summary}"))
+    if faults:
+        for fault in faults[:_FAULTS_SHOWN]:
+            tell(f"Error: {file}: {fault}")
+        if items is not None:
+            tell(f"Intact: {counted(items, 'item')}; `graphexport recover` saves them.")
+        sys.exit(DATA_FAULT)
+
+
+def _plain(run: Run) -> dict[str, Any]:
+    started, ended = (time and time.isoformat() for time in (run.started, run.ended))
+    return run._asdict() | {"started": started, "ended": ended}
