@@ -3,6 +3,7 @@
 python -m benchmarks.engine DATA                         # everything
 python -m benchmarks.engine DATA -q -s speed -k plain    # a quick look at one part
 python -m benchmarks.engine DATA -o 'flights|logs' -s speed size -l 0 -r 15
+    python -m benchmarks.engine -o shop -k attrs --plot docs/sizes.svg
 """
 
 import argparse
@@ -48,7 +49,8 @@ def main() -> None:
     if not chosen:
         raise SystemExit("no dataset matches")
     if options.plot:
-        gx.compare(chosen[0].build()[0]).plot(options.plot, title=chosen[0].title)
+        value, _ = chosen[0].build()
+        gx.compare(value).plot(options.plot, title=f"{chosen[0].title}: {len(value):,} items")
         return
     allow_deep_recursion()
     gc.freeze()  # so that no contestant's collections pay for this program's own modules

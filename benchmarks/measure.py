@@ -57,6 +57,7 @@ def failure_of(check: Callable[[], str | None], seconds: float = 120) -> str | N
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def run() -> None:
+        gc.disable()  # The child is short-lived, and a check makes many objects.
         try:
             sender.send(check())
         except Exception as error:

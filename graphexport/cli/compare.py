@@ -1,0 +1,60 @@
+"""graphexport compare"""
+
+from pathlib import Path
+
+import click
+
+from graphexport.cli.common import json_option, limit_options, print_json, progress
+from graphexport.formats import OptionError, read_value
+from graphexport.limits import Limits
+from graphexport.report import compare
+from graphexport.report.plot import picture_format
+
+
+@click.command("compare")
+@click.argument("source", metavar="FILE")
+@click.option(
+    "--level", type=click.IntRange(0, 19), default=3, help="zstd level for all (default: 3)."
+)
+@click.option("--from", "input_format", metavar="FORMAT", help="Read FILE as this format.")
+@click.option("--input-encoding", metavar="NAME", help="FILE's encoding, if it is not UTF-8.")
+@click.option("--plot", metavar="PICTURE", help="Also draw the result to this .svg or .png file.")
+@json_option
+@limit_options
+def command(
+    source: str,
+    level: int,
+    input_format: str | None,
+    input_encoding: str | None,
+    plot: str | None,
+    as_json: bool,
+    limits: Limits,
+) -> None:
+    """Compare sizes and times with JSON, msgpack, CBOR and pickle.
+
+    FILE is in any format that convert reads, or - for JSON Lines on stdin. It is read whole.
+    Each row says whether its format gave the same graph back.
+
+    \b
+    Example:
+      graphexport compare feed.jsonl --plot sizes.svg
+    """
+    try:
+        if plot is not None:
+            picture_format(plot)
+    except (ValueError, ImportError) as error:
+        raise click.UsageError(str(error)) from None
+    encoding = {"encoding": input_encoding} if input_encoding else {}
+    with progress("Comparing") as show:
+        try:
+            value = read_value(source, input_format, limits=limits, **encoding)
+        except OptionError as error:
+            raise click.UsageError(str(error)) from None
+        items = len(value) if type(value) is list else 1
+        comparison = compare(value, level, progress=lambda done, total: show(items, done / total))
+    if as_json:
+        print_json(comparison.as_dict())
+    else:
+        click.echo(comparison)
+    if plot is not None:
+        comparison.plot(plot, title=Path(source).name if Path(source).is_file() else "")

@@ -1,0 +1,73 @@
+"""Run another library's code where a crash or a hang cannot reach the caller."""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from multiprocessing import Pipe
+from typing import Any, NoReturn, TypeVar
+
+T = TypeVar("T")
+
+_STACK_BYTES = 512 << 20
+_RECURSION_LIMIT = 200_000
+
+
+class PeerError(Exception):
+    """Why a format cannot hold a value, in words for the report."""
+
+
+def isolated(work: Callable[[], T], seconds: float) -> T:
+    """Return `work()` from a forked child that has room to recurse, or raise `PeerError`.
+
+    Windows cannot fork, so there the work runs in this process, within Python's own limits.
+    """
+    outcome: T | PeerError = _in_child(work, seconds) if hasattr(os, "fork") else _attempt(work)
+    if isinstance(outcome, PeerError):
+        raise outcome
+    return outcome
+
+
+def _attempt(work: Callable[[], T]) -> T | PeerError:
+    try:
+        return work()
+    except PeerError as error:
+        return error
+    except RecursionError:
+        return PeerError("the graph is too deep for it")
+    except Exception as error:
+        return PeerError(str(error) or type(error).__name__)
+
+
+def _in_child(work: Callable[[], Any], seconds: float) -> Any:
+    receiver, sender = Pipe(duplex=False)
+    with warnings.catch_warnings(action="ignore"):  # Of other threads: a deadlock only times out.
+        child = os.fork()
+    if not child:
+        _serve(lambda: sender.send(_attempt(work)))
+    sender.close()
+    try:
+        if receiver.poll(seconds):
+            return receiver.recv()
+        return PeerError(f"not finished after {seconds:.0f} s")
+    except EOFError:
+        return PeerError("it crashed")
+    finally:
+        receiver.close()
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+
+
+def _serve(work: Callable[[], None]) -> NoReturn:
+    try:
+        faulthandler.disable()
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        threading.stack_size(_STACK_BYTES)
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    finally:
+        os._exit(0)  # Without the caller's exit handlers, or flushing its buffers again.
