@@ -13,6 +13,9 @@ COMPILED = [
     if re.search(r"^import cython\b", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
+# A sanitized build (.ci/sanitize) brings flags of its own.
+OWN_FLAGS = os.name == "nt" or "-fsanitize" in os.environ.get("CFLAGS", "")
+
 setup(
     ext_modules=cythonize(
         [
@@ -21,7 +24,7 @@ setup(
                 [path.as_posix()],
                 # Opens CPython's own header for the layout of dicts: see codec/layout.pxd.
                 define_macros=[("Py_BUILD_CORE_MODULE", None)],
-                extra_compile_args=[] if os.name == "nt" else ["-O2", "-g0"],
+                extra_compile_args=[] if OWN_FLAGS else ["-O2", "-g0"],
             )
             for path in COMPILED
         ],
