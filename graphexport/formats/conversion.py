@@ -61,7 +61,9 @@ def convert(
     faults = _Faults(on_error)
     if skip_bad_input:
         reading["on_error"] = faults.add
-    _refuse_feedback(source, target, options)
+    onto_itself = _is_same_file(source, target)
+    if onto_itself and options.get("append"):
+        raise OptionError("a file can't be appended to itself")
     opened: Source = registry.build(source_class, source, reading)
     with opened:
         _add_defaults(writing, opened, exporter_class)
@@ -73,7 +75,7 @@ def convert(
             _copy(opened, exporter, is_document, progress or (lambda *_: None))
             if faults.count:
                 exporter.flush()
-            if faults.count and not exporter.exported:
+            if faults.count and (onto_itself or not exporter.exported):
                 raise faults.summary("nothing was written")
     if faults.count and on_error is None:
         raise faults.summary(f"the other {exporter.exported:,} were written")
@@ -104,7 +106,7 @@ def _split(options: Options, source_class: type, exporter_class: Any) -> tuple[O
     if "fields" in options:
         options["fields_to_export"] = options.pop("fields")
     reading: Options = {}
-    writing: Options = {"atomic": options.get("mode") != "stream"}
+    writing: Options = {}
     for name, value in options.items():
         if name in writable:
             writing[name] = value
@@ -113,14 +115,18 @@ def _split(options: Options, source_class: type, exporter_class: Any) -> tuple[O
         elif name.startswith("input_") and name.removeprefix("input_") in readable:
             reading[name.removeprefix("input_")] = value
         elif name not in writable:
-            raise OptionError(f"the option {name} fits neither the input nor the output")
+            hint = "; --unique drops duplicates in any format" * (name == "key")
+            raise OptionError(f"the option {name} fits neither the input nor the output{hint}")
     return reading, writing
 
 
 def _add_defaults(writing: Options, source: Source, exporter_class: type) -> None:
     """What the target should take from the source, unless it is told otherwise."""
+    streams = writing.get("mode") == "stream"
     defaults: Options = {
-        "one_graph": source.shares and writing.get("mode") != "stream",
+        # What has been streamed from a pipe can't be read again, so an error must not undo it.
+        "atomic": not streams or source.stored_size() is not None,
+        "one_graph": source.shares and not streams,
         "table": source.path and os.path.basename(registry.split_name(source.path)[0]),
     }
     names = registry.option_names(exporter_class)
@@ -130,11 +136,9 @@ def _add_defaults(writing: Options, source: Source, exporter_class: type) -> Non
         writing.setdefault(name, defaults[name])
 
 
-def _refuse_feedback(source: Location, target: Location, options: Options) -> None:
+def _is_same_file(source: Location, target: Location) -> bool:
     paths = [path for path in map(registry.path_of, (source, target)) if path]
-    both_exist = len(paths) == 2 and all(map(os.path.isfile, paths))
-    if options.get("append") and both_exist and os.path.samefile(*paths):
-        raise OptionError("a file can't be appended to itself")
+    return len(paths) == 2 and all(map(os.path.isfile, paths)) and os.path.samefile(*paths)
 
 
 def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progress) -> None:

@@ -93,10 +93,14 @@ class Table:
         else:
             text = text_of(value) or ""
         if text.isascii():
-            return self._quoted(text.encode("ascii"))
-        if self._encoding != "utf-8":
-            encode_text(text, self._encoding)
-        return self._quoted(encode_text(text))
+            data: bytes = text.encode("ascii")
+        else:
+            data = encode_text(text)
+            if self._encoding != "utf-8":
+                encode_text(text, self._encoding)
+        if text and (_is_space(text[0]) or _is_space(text[len(text) - 1])):
+            return _in_quotes(data)
+        return self._quoted(data)
 
     @cython.cfunc
     @cython.final
@@ -105,9 +109,21 @@ class Table:
         special: cython.p_uchar = cython.cast(cython.p_uchar, PyBytes_AS_STRING(self._special))
         i: cython.Py_ssize_t
         for i in range(len(data)):
-            if special[raw[i]] or (i == 0 and raw[0] == ord(" ")):
-                return b"".join((b'"', data.replace(b'"', b'""'), b'"'))
+            if special[raw[i]]:
+                return _in_quotes(data)
         return data
+
+
+@cython.cfunc
+def _in_quotes(data: bytes) -> bytes:
+    return b"".join((b'"', data.replace(b'"', b'""'), b'"'))
+
+
+@cython.cfunc
+@cython.inline
+def _is_space(character: cython.Py_UCS4) -> cython.bint:
+    """Readers may drop such a character at the edge of a cell that has no quotes."""
+    return character == "\ufeff" or character.isspace()
 
 
 def joined(

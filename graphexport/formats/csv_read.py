@@ -95,8 +95,9 @@ class CsvSource(Source):
         stated = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', sample[0]) if sample else None
         skipped = self.header_line - 1 if self.header_line else int(bool(stated))
         preamble, sample = sample[:skipped], sample[skipped:]
-        separator = self.separator or (stated[1] if stated else self._guess_separator(sample))
-        records = self._records(chain(sample, lines), separator, skipped + 1)
+        separator = self.separator or (stated and stated[1])
+        separator = separator or _guess_separator(sample, self.default_separator)
+        records = self._records(sample, lines, separator, skipped + 1)
         head = list(islice(records, 2 * _MOST_TITLE_ROWS))
         while head and _is_blank(*head[0][:2]):
             preamble.append(head.pop(0)[1])
@@ -106,6 +107,7 @@ class CsvSource(Source):
         at = 0 if self.header_line else self._header_position(head)
         cells, text, line = head[at]
         preamble += [text for _, text, _ in head[:at]]
+        cells = [cell if f'"{cell}"' in text or '"' in cell else cell.strip() for cell in cells]
         names = self._names(cells, line, head[at + 1 :])
         rest = chain(head[at + 1 :], records)
         return Layout(separator, names, rest, has_bom, "".join(preamble), text)
@@ -118,11 +120,13 @@ class CsvSource(Source):
             return text
         return _split(iter(lambda: text.read(1 << 16), ""), str(self.line_separator))
 
-    def _records(self, lines: Iterable[str], separator: str, line: int) -> Iterator[Record]:
+    def _records(
+        self, sample: list[str], rest: Iterable[str], separator: str, line: int
+    ) -> Iterator[Record]:
         taken: list[str] = []
 
         def taking() -> Iterator[str]:
-            for text in lines:
+            for text in chain(sample, rest):
                 if not text.isascii():
                     try:
                         text.encode()
@@ -131,44 +135,16 @@ class CsvSource(Source):
                 taken.append(text)
                 yield text
 
-        reader = csv.reader(taking(), delimiter=separator, strict=True)
+        is_spaced = _is_spaced(sample, separator)
+        reader = csv.reader(taking(), delimiter=separator, skipinitialspace=is_spaced, strict=True)
         try:
             for cells in reader:
-                text = "".join(taken)
-                if ' "' in text and f'{separator} "' in text:
-                    cells = _spaced(cells, taken, separator)
-                yield cells, text, line
+                yield cells, "".join(taken), line
                 line += len(taken)
                 taken.clear()
         except csv.Error as error:
             cause = "a quote is never closed" if "end of data" in str(error) else str(error)
             raise self.fault(f"line {line}", f"not valid CSV: {cause}") from None
-
-    def _guess_separator(self, sample: list[str]) -> str:
-        """The one that splits most rows, an early one among them, into equally many cells."""
-
-        def fit(separator: str) -> tuple[int, bool, int]:
-            widths = []
-            with suppress(csv.Error):
-                for cells in csv.reader(sample, delimiter=separator, strict=True):
-                    widths += [len(cells)] * any(cells)
-            counts = Counter(widths)
-            early = {width for width in widths[:_MOST_TITLE_ROWS] if width > 1}
-            width = max(early, key=lambda width: (counts[width], width), default=0)
-            if widths[:1] == [1] and counts[1] > counts[width]:
-                width = 0  # One column, whose text has this character here and there.
-            return counts[width], not width and separator == self.default_separator, width
-
-        def splits_header(separator: str) -> bool:
-            return separator in next((line for line in sample if line.strip()), "")
-
-        order = sorted(_SEPARATORS, key=lambda separator: separator != self.default_separator)
-        fits = {separator: fit(separator) for separator in order}
-        best = max(order, key=lambda s: (fits[s][0], s == "\t" and fits[s][0] > 0, fits[s][1:]))
-        in_header = [separator for separator in order if splits_header(separator)]
-        if len(in_header) == 1 and not splits_header(best) and fits[in_header[0]][0] > 1:
-            return in_header[0]
-        return best
 
     def _header_position(self, head: list[Record]) -> int:
         """Skip title rows: those with only their first cell filled, above a full row of names."""
@@ -215,19 +191,48 @@ class TsvSource(CsvSource):
     default_separator = "\t"
 
 
+def _guess_separator(sample: list[str], default: str) -> str:
+    """The one that splits most rows into equally many cells.
+
+    Rows may be ragged, so it is enough to be the first line's only one, and in the next lines too.
+    """
+    order = sorted(_SEPARATORS, key=lambda separator: separator != default)
+    lines = [line for line in sample if line.strip()][:_MOST_TITLE_ROWS]
+    in_first = [separator for separator in order if lines and separator in lines[0]]
+    if len(in_first) == 1 and all(in_first[0] in line for line in lines):
+        return in_first[0]
+    return max(order, key=lambda separator: _fit(sample, separator))
+
+
+def _fit(sample: list[str], separator: str) -> tuple[int, ...]:
+    """How many rows have the usual width; then, for ties, how few later rows are not split."""
+    widths = []
+    with suppress(csv.Error):
+        for cells in csv.reader(sample, delimiter=separator, skipinitialspace=True, strict=True):
+            widths += [len(cells)] * any(cells)
+    counts = Counter(widths)
+    early = {width for width in widths[:_MOST_TITLE_ROWS] if width > 1}
+    width = max(early, key=lambda width: (counts[width], width), default=0)
+    if not width or (widths[0] == 1 and counts[1] > counts[width]):
+        return (0,)  # One column, whose text may have this character here and there.
+    return counts[width], -widths[widths.index(width) :].count(1), separator == "\t", width
+
+
+def _is_spaced(sample: list[str], separator: str) -> bool:
+    """Whether the file has a space after each separator, as when it is typed by hand."""
+    mark = re.escape(separator)
+    bare = re.sub(r'"[^"]*(?:"|\Z)', '""', "".join(sample))
+    has_spaces = separator != " " and f"{separator} " in bare
+    return has_spaces and not re.search(rf"{mark}[^ \r\n]", bare)
+
+
 def _is_blank(cells: list[str], text: str) -> bool:
     """A row that quotes just its first, empty cell is how an item with no values is written."""
     if cells and cells[0] and not cells[0].isspace():
         return False
-    return not "".join(cells).strip() and (text.count('"') != 2 or not text.startswith('""'))
-
-
-def _spaced(cells: list[str], lines: list[str], separator: str) -> list[str]:
-    """Read `a, "b, c"`, as typed by hand, as two cells."""
-    if any(cell.startswith(' "') for cell in cells) and not any('" ""' in line for line in lines):
-        with suppress(csv.Error, ValueError):
-            [cells] = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    return cells
+    if '"' not in text:
+        return not "".join(cells).strip()
+    return not any(cells) and (text.count('"') != 2 or not text.startswith('""'))
 
 
 def _split(pieces: Iterator[str], line_separator: str) -> Iterator[str]:

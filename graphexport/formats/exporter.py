@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from datetime import datetime
-from typing import IO, Any, ClassVar, Self
+from typing import IO, Any, ClassVar, NoReturn, Self
 
 from graphexport.errors import ExportError, GraphExportError, LimitError
 from graphexport.formats import files
 from graphexport.formats.fields import Fields, Serializer
+from graphexport.formats.graph import Linker
 from graphexport.formats.notation import Notation, encode_text
 from graphexport.formats.output import Output
 from graphexport.formats.registry import Location, OptionError, add_format, path_of
@@ -92,13 +93,15 @@ class Exporter:
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
         self._state = "new"
+        self.plain_size = 0
+        """About the bytes of the last tree that `plain` gave."""
         self._replaces = False
 
     # The lifecycle.
 
     def start_exporting(self) -> None:
         if self._state != "new":
-            raise ValueError("an exporter starts only once")
+            raise ValueError(f"this exporter is {self._state} already")
         self._replaces = files.has_content(self.path) and not self.append
         self._state = "open"
         self._guarded(self.begin)
@@ -113,7 +116,7 @@ class Exporter:
         run: int | None = None,
     ) -> None:
         if self._state != "open":
-            raise ValueError("export_item belongs between start_exporting and finish_exporting")
+            self.start_exporting()
         try:
             if self.selection.is_active or key is not None or source or fetched_at:
                 self._export_entry(Entry(item, key, source, fetched_at, run))
@@ -149,6 +152,8 @@ class Exporter:
         self.write_buffer(buffer)
 
     def finish_exporting(self) -> None:
+        if self._state == "new":
+            Exporter.start_exporting(self)
         if self._state == "open":
             self._guarded(self.end)
             self._state = "finished"
@@ -216,6 +221,9 @@ class Exporter:
 
     @property
     def file(self) -> IO[bytes]:
+        """The binary stream that is being written."""
+        if self._state == "new":
+            Exporter.start_exporting(self)
         return self.output.file
 
     def open_output(self, in_place: bool = False) -> None:
@@ -239,11 +247,19 @@ class Exporter:
             self.plain_size = expander.size
             self.allowance -= self.plain_size
         if self.allowance < 0:
-            raise LimitError(
-                "shared nodes, written out in full, would dwarf the input (limits.expansion); "
-                "--refs writes each node once in JSON, as do .gx and .cbor"
-            )
+            self._refuse_expansion()
         return tree
+
+    def link(self, item: Any, linker: Linker) -> Any:
+        """`item` as a graph in this format's notation, which shares nothing with `item`."""
+        before = linker.size
+        try:
+            root = linker.add(item, self.position)
+        finally:
+            self.allowance -= linker.size - before
+        if self.allowance < 0:
+            self._refuse_expansion()
+        return root
 
     def get_serialized_fields(self, item: Any) -> Iterator[tuple[str, Any]]:
         """The selected fields of `item`, for a subclass that overrides `export_item`."""
@@ -289,6 +305,12 @@ class Exporter:
         except BaseException as error:
             self.abandon(error)
             raise
+
+    def _refuse_expansion(self) -> NoReturn:
+        raise LimitError(
+            "nodes that items share, written out in each, would dwarf the input "
+            "(limits.expansion); .gx, .cbor and .json with --refs write each node once"
+        )
 
     def _cannot_continue(self) -> ExportError:
         return ExportError(

@@ -14,6 +14,7 @@ LIBRARY_DEPTH = 200
 """A tree up to this deep is safe to hand to a library's recursive encoder."""
 
 _SMALL_TEXT = 256
+_CHILD_SIZE = 32
 
 # The way to a node, as a linked list from its end: (the way to its parent, step), or None.
 _Way = tuple[Any, Any] | None
@@ -30,6 +31,8 @@ class Linker:
         self.recurring: set[int] = set()
         """The ids of the copies that more than one place refers to."""
         self.depth = 0
+        self.size = 0
+        """About the bytes of all that has been walked."""
 
     @property
     def is_shallow_tree(self) -> bool:
@@ -46,6 +49,7 @@ class Linker:
             while pending:
                 parent, way, depth = pending.pop()
                 self.depth = max(self.depth, depth)
+                self.size += _CHILD_SIZE * len(parent)
                 for step, value in parent.items() if type(parent) is dict else enumerate(parent):
                     if not _is_leaf(value):
                         parent[step], is_new = self._copy(value)
@@ -80,6 +84,7 @@ class Linker:
         else:
             if _length(copy) >= _SMALL_TEXT:
                 self._text += _length(copy)
+                self.size += _length(copy)
                 self._copies[id(value)] = value, copy
             return copy, False
         self._copies[id(value)] = value, copy

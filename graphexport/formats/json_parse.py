@@ -67,6 +67,8 @@ def _parse_text(text: str, any_depth: bool) -> Any:
             cause = "it ends too early"
         elif "\0" in text[:4]:
             cause = NOT_UTF8
+        else:
+            cause += f" at {text[error.pos : error.pos + 12]!r}"
         raise JsonError(f"not valid JSON: {cause}", text[: error.pos]) from None
 
 

@@ -89,7 +89,7 @@ class JsonLinesExporter(Exporter):
     def write_item(self, item: Any) -> None:
         if self.refs:
             linker = Linker(self.notation, self.fields, self.limits)
-            tree = _with_refs(linker.add(item, self.position), linker, count(1))
+            tree = _with_refs(self.link(item, linker), linker, count(1))
         else:
             tree = self.plain(item)
         line = encode_tree(tree) + b"\n"

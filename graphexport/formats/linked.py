@@ -36,7 +36,7 @@ class GraphExporter(Exporter):
             self.write_element(self.encode_graph(self.plain(item), None))
             return
         linker = self._linker or Linker(self.notation, self.fields, self.limits)
-        root = linker.add(item, self.position)
+        root = self.link(item, linker)
         if self.one_graph:
             self._linker = linker
             self._held.append(root)

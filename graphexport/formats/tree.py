@@ -97,7 +97,7 @@ class Expander:
             tree = self._notation.node(value, self._fields)
         if type(tree) is dict or type(tree) is list:
             self._enter(value)
-            tree = self._dict(tree) if type(tree) is dict else self._list(tree)
+            tree = self._dict(tree) if isinstance(tree, dict) else self._list(tree)
             self._open.pop()
         elif type(tree) is str or type(tree) is bytes:
             self.size += len(tree)

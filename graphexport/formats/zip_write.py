@@ -59,6 +59,8 @@ class ZipExporter(Exporter):
             raise self._cannot_continue()
         self.atomic = True
         self.open_output()
+        if self.output.continues:
+            raise self._cannot_continue()
         self.resources.push(self._page)
         self._start_page(self.file)
 
