@@ -18,6 +18,7 @@ from graphexport.report.plot import picture_format
 )
 @click.option("--from", "input_format", metavar="FORMAT", help="Read FILE as this format.")
 @click.option("--input-encoding", metavar="NAME", help="FILE's encoding, if it is not UTF-8.")
+@click.option("--project", metavar="NAME", help="A crawler's database: the project to read.")
 @click.option("--plot", metavar="PICTURE", help="Also draw the result to this .svg or .png file.")
 @json_option
 @limit_options
@@ -26,6 +27,7 @@ def command(
     level: int,
     input_format: str | None,
     input_encoding: str | None,
+    project: str | None,
     plot: str | None,
     as_json: bool,
     limits: Limits,
@@ -44,10 +46,11 @@ def command(
             picture_format(plot)
     except (ValueError, ImportError) as error:
         raise click.UsageError(str(error)) from None
-    encoding = {"encoding": input_encoding} if input_encoding else {}
+    options = {"encoding": input_encoding, "project": project}
+    given = {name: value for name, value in options.items() if value}
     with progress("Comparing") as show:
         try:
-            value = read_value(source, input_format, limits=limits, **encoding)
+            value = read_value(source, input_format, limits=limits, **given)
         except OptionError as error:
             raise click.UsageError(str(error)) from None
         items = len(value) if type(value) is list else 1
