@@ -7,6 +7,7 @@ BIN := $(VENV)/bin
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-deps pyspider==0.3.10  # its pin of Tornado shuts out Dask
 	touch $@
 
 build: $(VENV)/installed

@@ -1,0 +1,68 @@
+"""Log linked items. The repr of a cyclic Item overflows, and a dense graph's is exponential."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+from scrapy.logformatter import LogFormatter, LogFormatterResult
+
+from graphexport.integrations.scrapy.serializers import Serializers
+from graphexport.model import is_item, public_fields
+
+_MOST_LEVELS = 20
+"""An Item's repr formats each Item in it more than once, so even a chain is exponential."""
+
+
+class GraphLogFormatter(LogFormatter):
+    """Shortens items that have cycles, repeated parts or great depth. Others log as usual."""
+
+    def scraped(self, *arguments: Any, **options: Any) -> LogFormatterResult:
+        return _guarded(super().scraped(*arguments, **options))
+
+    def dropped(self, *arguments: Any, **options: Any) -> LogFormatterResult:
+        return _guarded(super().dropped(*arguments, **options))
+
+    def item_error(self, *arguments: Any, **options: Any) -> LogFormatterResult:
+        return _guarded(super().item_error(*arguments, **options))
+
+
+def is_printable(item: Any) -> bool:
+    """Whether the repr of `item` ends, in time that is in proportion to it."""
+    reach = _reach([item], whole=True)
+    return reach.is_tree and reach.depth <= _MOST_LEVELS
+
+
+class _Shown:
+    """Costs nothing unless its message is logged."""
+
+    def __init__(self, item: Any) -> None:
+        self._item = item
+
+    def __str__(self) -> str:
+        return str(self._item) if is_printable(self._item) else brief(self._item)
+
+    __repr__ = __str__
+
+
+def _guarded(result: LogFormatterResult) -> LogFormatterResult:
+    # Another base of a user's formatter may have left out the message, or its item.
+    if result and isinstance(result.get("args"), dict) and "item" in result["args"]:
+        arguments = dict(result["args"])
+        result["args"] = arguments | {"item": _Shown(arguments["item"])}
+    return result
+
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxdict, self.maxstring, self.maxother = 2, 30, 120, 120
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        if is_item(value) or isinstance(value, Mapping):
+            fields = public_fields(value) if is_item(value) else dict(value)
+            return f"{type(value).__name__}({self.repr_dict(fields, level)})"
+        return super().repr_instance(value, level)
+
+
+brief = _Brief().repr
+_reach = Serializers().reach

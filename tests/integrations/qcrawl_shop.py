@@ -1,0 +1,42 @@
+"""The spider that the qCrawl tests run."""
+
+import asyncio
+import os
+from typing import ClassVar
+
+from qcrawl.core.item import Item
+from qcrawl.core.spider import Spider
+
+
+class ShopSpider(Spider):
+    name = "shop"
+    start_urls: ClassVar = [os.environ["SITE"]]
+    custom_settings: ClassVar = {
+        "PIPELINES": {"graphexport.integrations.qcrawl.GraphPipeline": 900},
+        "GRAPHEXPORT_OPTIONS": {"level": 5},
+        "DELAY_PER_DOMAIN": 0,
+        "CONCURRENCY_PER_DOMAIN": 6,
+    }
+    brand: ClassVar = {"name": "Acme"}
+    shape = "plain"
+    signal = None
+    done = 0
+
+    async def parse(self, response):
+        page = self.response_view(response).doc
+        for link in page.cssselect("a"):
+            yield response.url + link.get("href").lstrip("/")
+        if not page.cssselect("h1"):
+            return
+        number = int(response.url[-1])
+        await asyncio.sleep(0.01 * (6 - number))  # So that the pages overtake each other.
+        data = {"url": response.url, "number": number, "brand": self.brand}
+        if self.shape == "cyclic":
+            data["variants"] = ({"of": data},)
+        if self.shape == "cyclic" and number == 5:
+            data["bad"] = object()
+        yield Item(data, {"depth": 1, "number": number}) if number % 2 else data
+        self.done += 1
+        if self.signal and self.done == 6:
+            os.kill(os.getpid(), self.signal)
+            await asyncio.sleep(30)

@@ -1,0 +1,80 @@
+"""Real crawls, through qCrawl's command line."""
+
+import csv
+import datetime as dt
+import json
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import graphexport as gx
+
+
+@pytest.fixture
+def crawl(python, tmp_path):
+    def run(status=0, **settings):
+        flags = [part for pair in settings.items() for part in ("-s", "{}={}".format(*pair))]
+        command = ["-c", "from qcrawl.cli import main; main()", "--log-file", "log.txt"]
+        spider = "tests.integrations.qcrawl_shop:ShopSpider"
+        done = python(tmp_path, *command, spider, *flags, status=status)
+        done.log += (tmp_path / "log.txt").read_text()
+        return done
+
+    return run
+
+
+def test_the_default_is_an_item_file_with_provenance(crawl, tmp_path, site):
+    started = dt.datetime.now(dt.UTC)
+    done = crawl()
+    assert "ERROR" not in done.log
+    assert len(done.stdout.splitlines()) == 6  # qCrawl's own export still gets the items.
+    with gx.open(tmp_path / "shop.gx") as items:
+        entries = sorted(items.entries(), key=lambda entry: entry.item["number"])
+    assert [entry.item["url"] for entry in entries] == [f"{site}{n}" for n in range(6)]
+    for number, entry in enumerate(entries):
+        assert entry.source == ({"depth": 1, "number": number} if number % 2 else entry.item["url"])
+        assert started < entry.fetched_at < dt.datetime.now(dt.UTC)
+        assert entry.item["brand"] is entries[0].item["brand"]
+
+
+def test_cycles_keys_and_a_bad_item(crawl, tmp_path, site):
+    for _ in range(2):
+        done = crawl(shape="cyclic", GRAPHEXPORT_KEY="url", GRAPHEXPORT_ONLY="true")
+    assert f"Left out an item from {site}5: at [" in done.log
+    with gx.open(tmp_path / "shop.gx") as items:
+        assert [(run.stored, run.unchanged) for run in items.runs] == [(5, 0), (0, 5)]
+        item = items.get(f"{site}2")
+        assert item["variants"][0]["of"] is item
+
+
+def test_another_format_with_provenance_columns(crawl, tmp_path):
+    options = json.dumps({"provenance": True})
+    done = crawl(GRAPHEXPORT_PATH="out/a.csv", GRAPHEXPORT_OPTIONS=options, GRAPHEXPORT_ONLY="true")
+    assert done.stdout == b""
+    with open(tmp_path / "out/a.csv", newline="") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: row["number"])
+    assert [row["_source.number"] for row in rows] == ["", "1", "", "3", "", "5"]
+    assert {row["brand.name"] for row in rows} == {"Acme"}
+
+
+def test_a_database(crawl, tmp_path):
+    options = json.dumps({"table": "items"})
+    crawl(GRAPHEXPORT_PATH="sqlite:///a.db", GRAPHEXPORT_KEY="url", GRAPHEXPORT_OPTIONS=options)
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        assert database.execute("SELECT count(*), sum(number) FROM items").fetchone() == (6, 15)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+def test_a_signal_leaves_a_whole_file(crawl, tmp_path, number, status):
+    crawl(status, signal=int(number), GRAPHEXPORT_FORMAT="json")
+    assert len(json.loads((tmp_path / "shop.json").read_bytes())) == 6
+
+
+def test_an_output_that_cannot_be_opened_stops_the_crawl(crawl, tmp_path):
+    (tmp_path / "shop.json").write_text("[1]")
+    done = crawl(1, GRAPHEXPORT_FORMAT="json")
+    assert "shop.json is not empty" in done.log
+    assert done.stdout == b""
+    assert (tmp_path / "shop.json").read_text() == "[1]"
