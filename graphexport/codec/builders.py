@@ -61,10 +61,9 @@ class Builder:
         return instance
 
     @cython.cfunc
-    def finish(self, instance: object, fields: object) -> cython.int:
-        """Do what is left once the stored fields are in place."""
-        if self.is_model:
-            _finish_model(self, instance)
+    def finish(self, instance: object, fields: object) -> cython.Py_ssize_t:
+        """Do what is left once the stored fields are in place; return the entries gone through."""
+        merged: cython.Py_ssize_t = _finish_model(self, instance) if self.is_model else 0
         if self.added:
             _add_defaults(self, instance, fields)
         if self.completes:
@@ -74,7 +73,8 @@ class Builder:
             if type(attributes) is not dict or "_values" in attributes:
                 raise FormatError("the attributes of an Item are not a dict of attributes")
             py.PyObject_GenericGetDict(instance, cython.NULL).update(attributes)
-        return 0
+            merged += len(attributes)
+        return merged
 
 
 @cython.cfunc
@@ -196,7 +196,8 @@ def _plan_model(
 
 
 @cython.cfunc
-def _finish_model(builder: Builder, model: object) -> cython.int:
+def _finish_model(builder: Builder, model: object) -> cython.Py_ssize_t:
+    merged: cython.Py_ssize_t = 0
     i: cython.int
     for i in range(2):
         held: Object = _slot(model, builder.model_slots[i])[0]
@@ -204,6 +205,8 @@ def _finish_model(builder: Builder, model: object) -> cython.int:
             _set_slot(model, builder.model_slots[i], None)
         elif held and not isinstance(cython.cast(object, held), dict):
             raise FormatError("a model's extras or private state are not a dict")
+        elif held and builder.completes:
+            merged += len(cython.cast(object, held))
     held = _slot(model, builder.model_slots[2])[0]
     mask = cython.cast(object, held) if held else -1
     if type(mask) is int:
@@ -214,7 +217,8 @@ def _finish_model(builder: Builder, model: object) -> cython.int:
         today = dict(zip(builder.stored.declared, builder.set_names, strict=True))
         names = {today.get(name, name) for name in mask} - {None}
         _set_slot(model, builder.model_slots[2], names)
-    return 0
+        merged += len(mask)
+    return merged
 
 
 @cython.cfunc

@@ -1,5 +1,8 @@
 """The nodes that an import has made so far, by number."""
 
+import gc
+from typing import Any
+
 import cython
 from cython.cimports.graphexport.codec import built as b
 from cython.cimports.graphexport.codec import layout as py
@@ -54,6 +57,26 @@ class Built:
         if not height:
             raise FormatError("a copy points at something other than a finished plain subtree")
         return _clone(self, cython.cast(Object, original), self.count - number, height, source)
+
+    @cython.cfunc
+    def spare(self, states: list[Any]) -> cython.int:
+        """Keep `take_apart` from all that decode hooks were given, since they may have kept it."""
+        objects = cython.cast(Objects, self.objects.data)
+        numbers: dict[int, int] = {}
+        i: cython.Py_ssize_t
+        for i in range(self.count if states else 0):
+            if self.flags.data[i] & b.OWNED:
+                numbers[id(cython.cast(object, objects[i]))] = i
+        seen: set[int] = set()
+        while states:
+            node = states.pop()
+            # A dict that is no node holds an instance's fields.
+            if id(node) not in seen and (id(node) in numbers or type(node) is dict):
+                seen.add(id(node))
+                states += gc.get_referents(node)
+        for i in map(numbers.get, seen & numbers.keys()):  # type: ignore[assignment]
+            self.flags.data[i] &= ~b.OWNED
+        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -33,6 +33,8 @@ cdef class Decoder:
     cdef dict known
     cdef list aliases  # the numbers in `known` still ahead, last first
     cdef Py_ssize_t next_alias, trap
+    cdef long long merges_left  # entries that instances may still copy from dicts and sets
+    cdef list hook_states
 
 cpdef tuple decode_block(
     object payload, object classes, object limits, Py_ssize_t count=*, dict known=*,

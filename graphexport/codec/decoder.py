@@ -24,7 +24,7 @@ from cython.cimports.graphexport.wire.source import STRUCTURE, Source
 from cython.cimports.graphexport.wire.streams import Column
 
 from graphexport.codec.filling import Filler
-from graphexport.errors import ClassError, FormatError
+from graphexport.errors import ClassError, FormatError, LimitError
 from graphexport.model.paths import cause_of, located
 from graphexport.model.standard import CONTAINERS, STANDARD
 
@@ -49,7 +49,8 @@ class Decoder:
         self.filler: Any = None
         self.known: Any = None
         self.aliases: Any = None
-        self.next_alias = self.trap = -1
+        self.hook_states: list[Any] = []
+        self.next_alias = self.trap = self.merges_left = -1
 
     def __dealloc__(self) -> None:
         release(cython.address(self.frames))
@@ -80,12 +81,14 @@ def decode_block(
     try:
         _expect_aliases(decoder, known)
         decoder.source.open(payload, cython.cast(tuple, limits), lone)
+        decoder.merges_left = decoder.source.values_left
         decoder.definitions.read(decoder.source, classes)
         _read_roots(decoder, roots, count, lone)
         return roots, _kept(decoder.built, keep)
     except BaseException as error:
         steps = _path(decoder)
         failed = decoder.filler.failed_node if decoder.filler and not decoder.frames.size else -1
+        decoder.built.spare(decoder.hook_states)
         _abandon(decoder)
         if type(error) is _Trapped:
             return (steps,)
@@ -97,9 +100,11 @@ def decode_block(
         fallback = FormatError if type(error) is UnicodeDecodeError else ClassError
         raise located(error, root + steps, fallback) from cause_of(error)
     finally:
-        _release(decoder)
-        if collecting:
-            py.PyGC_Enable()
+        try:
+            _release(decoder)
+        finally:
+            if collecting:
+                py.PyGC_Enable()
 
 
 @cython.cfunc
@@ -223,6 +228,8 @@ def _open_shaped(decoder: Decoder, number: cython.size_t) -> cython.int:
         frame.height = not frame.aliased
         frame.keys = cython.cast(cython.pointer[py.PyTupleObject], shape.names).ob_item
     else:
+        if shape.surcharge:
+            decoder.source.charge(shape.surcharge)
         builder = shape.builder if shape.builder is not None else decoder.definitions.resolve(shape)
         frame = _open_instance(decoder, builder, size)
     frame.shape = cython.cast(Object, shape)
@@ -372,14 +379,19 @@ def _pop(decoder: Decoder, frame: Frames) -> cython.void:
 def _finish_instance(decoder: Decoder, frame: Frames, builder: Builder) -> cython.int:
     fields: Object = frame.fields if frame.fields else py.Py_None
     if builder.dict_role == b.STATE:
-        if decoder.filler is not None and builder.stored.kind == "custom":
-            decoder.filler.fill_for_hook(frame.node)
+        if builder.stored[1] == "custom":
+            decoder.hook_states.append(cython.cast(dict, fields).get("state"))
+            if decoder.filler is not None:
+                decoder.filler.fill_for_hook(frame.node)
         made = builder.adapter.build(cython.cast(object, fields))
         cython.cast(Objects, decoder.built.objects.data)[frame.node] = _hold(made)
     elif builder.needs_finish:
-        builder.finish(cython.cast(object, frame.target), cython.cast(object, fields))
+        instance = cython.cast(object, frame.target)
+        decoder.merges_left -= builder.finish(instance, cython.cast(object, fields))
+        if decoder.merges_left < 0:
+            raise LimitError("so many instances share one state that they pass Limits.expansion")
         if builder.caches_hash:
-            _filler(decoder).hash_cachers.append(cython.cast(object, frame.target))
+            _filler(decoder).hash_cachers.append(instance)
     return 0
 
 
@@ -456,6 +468,8 @@ def _release(decoder: Decoder) -> cython.int:
     if decoder.frames.size:
         _abandon(decoder)
     decoder.filler = decoder.known = decoder.aliases = None
+    if decoder.hook_states:
+        decoder.hook_states = []
     decoder.built.clear()
     decoder.definitions.clear()
     decoder.source.close()

@@ -21,7 +21,7 @@ from graphexport.model.record import KINDS, StoredClass
 class Shape:
     def __cinit__(self) -> None:
         self.names: tuple[str, ...] = ()
-        self.first = 0
+        self.first = self.surcharge = 0
         self.stored: Any = None
         self.builder: Any = None
         self.template: Any = None
@@ -65,6 +65,8 @@ class Definitions:
             if tag == t.DEFINE_CLASS:
                 kind = KINDS[_read_index(source, len(KINDS), "kind of class")]
                 name = _read_name(source)
+                if len(name) > t.MAX_CLASS_NAME:
+                    raise FormatError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
                 declared = tuple([_read_name(source) for _ in range(size)])
                 stored.append(tuple.__new__(StoredClass, (name, kind, declared)))
                 self.classes.meet(name)
@@ -98,6 +100,7 @@ def _read_shape(
 ) -> cython.int:
     shape: Shape = Shape.__new__(Shape)
     shape.stored = stored
+    shape.surcharge = 0 if stored is None else len(stored[2]) >> t.DECLARED_BITS
     shape.first = definitions.columns.size // 2
     columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
     names: list[str] = []
@@ -122,6 +125,8 @@ def _read_name(source: Source) -> str:
     name = source.read(0)
     if type(name) is not str:
         raise FormatError("a name in a definition is not a string")
+    if len(name) >> t.NAME_BITS:
+        source.charge(len(name) >> t.NAME_BITS)
     return name
 
 

@@ -215,9 +215,7 @@ def _write_int(encoder: Encoder, frame: Frames, value: Object) -> cython.int:
     small: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
     if not overflow:
         return _put_number(encoder, frame, t.INT, small)
-    big = cython.cast(object, value)
-    digits = big.to_bytes(big.bit_length() // 8 + 1, "little", signed=True)
-    return _put_text(encoder, frame, encoder.tape.texts.add_bytes(digits, t.BIG_INT))
+    return _put_text(encoder, frame, encoder.tape.texts.add_big_int(cython.cast(object, value)))
 
 
 @cython.cfunc
@@ -261,6 +259,8 @@ def _write_node(encoder: Encoder, frame: Frames, value: Object) -> Frames:
         a.NEW if alone and frame.node >= 0 else encoder.identity.meet(value, encoder.nodes)
     )
     if number >= 0:
+        if plan is not None and plan.source == p.ATOM and _is_open(encoder, number):
+            raise ExportError("this time's zone leads back to it, yet must be made before it")
         _write_ref(encoder, frame, number)
         return frame
     size: cython.Py_ssize_t = encoder.expander.expand(value, plan)
@@ -272,10 +272,23 @@ def _write_node(encoder: Encoder, frame: Frames, value: Object) -> Frames:
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def _is_open(encoder: Encoder, node: cython.Py_ssize_t) -> cython.bint:
+    """Whether the walk is inside `node`. The frames are in the order of their nodes."""
+    frames = cython.cast(Frames, encoder.frames.data)
+    low: cython.size_t = 0
+    high: cython.size_t = encoder.frames.size // cython.sizeof(Frame)
+    while high - low > 1:
+        middle: cython.size_t = (low + high) // 2
+        low, high = (middle, high) if frames[middle].node <= node else (low, middle)
+    return frames[low].node == node
+
+
+@cython.cfunc
 @cython.inline
 def _write_rare_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython.bint:
     if type(cython.cast(object, value)) is bytes:
-        entry = encoder.tape.texts.add_bytes(cython.cast(bytes, value), t.BYTES)
+        entry = encoder.tape.texts.add_bytes(cython.cast(bytes, value))
         _put_text(encoder, frame, entry)
     elif py.Py_TYPE(value) == cython.address(py.PyTuple_Type) and not py.Py_SIZE(value):
         _put_number(encoder, frame, t.TUPLE, 0)
@@ -352,6 +365,8 @@ def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> u
                 encoder.last_class = _class_number(encoder, expander.stored, expander.plan)
                 encoder.last_stored = expander.stored
             owner = encoder.last_class
+            declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
+            encoder.tape.unwritten += len(declared) >> t.DECLARED_BITS
         return encoder.tape.shape(owner, cython.cast(Objects, expander.names.data), size)
     if expander.tag != t.STANDARD:
         return size
@@ -375,6 +390,8 @@ def _class_number(encoder: Encoder, stored: Any, plan: Plan) -> cython.Py_ssize_
     if number is None:
         if not all(type(text) is str for text in (stored.name, *stored.declared)):
             raise ExportError("the names of a class and its fields must be strings")
+        if len(stored.name) > t.MAX_CLASS_NAME:
+            raise ExportError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
         number = encoder.tape.define_class(stored.name, KINDS.index(stored.kind), stored.declared)
         encoder.class_numbers[stored] = number
     return number
@@ -390,9 +407,9 @@ def _check_keys(
     while i < size:
         keys.append(cython.cast(object, parts[i]))
         i += stride
-    if not are_simple(keys):
-        encoder.hash_budget = encoder.hash_budget or HashBudget(encoder.limits, 1 << 60)
-        price: cython.longlong = encoder.hash_budget.spend(keys)
+    if not are_simple(keys, standard.stride == 1):
+        encoder.hash_budget = encoder.hash_budget or HashBudget(encoder.limits, 1 << 60, True)
+        price: cython.longlong = encoder.hash_budget.spend(keys, standard.stride == 1)
         encoder.hash_spent += price
         encoder.tape.unwritten += price
         check_distinct(keys)

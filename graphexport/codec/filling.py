@@ -52,7 +52,7 @@ class Unfilled:
     def pay(self, budget: Any) -> None:
         budget.left += self.paid
         self.paid = 0
-        self.paid = budget.spend(self.keys)
+        self.paid = budget.spend(self.keys, self.standard.stride == 1)
 
     @cython.cfunc
     def is_sound(self) -> cython.bint:
@@ -81,7 +81,7 @@ class Filler:
 
     def add(self, container: Any, standard: Any, parts: list[Any], node: int) -> None:
         unfilled: Unfilled = Unfilled(container, standard, parts, node)
-        if not are_simple(unfilled.keys):
+        if not are_simple(unfilled.keys, standard.stride == 1):
             self.waiting.append(unfilled)
         elif not unfilled.fill():
             raise FormatError(f"a {standard.name} has the same key twice")

@@ -8,7 +8,8 @@ import functools
 import struct
 import sys
 from collections.abc import Callable, Mapping
-from types import MemberDescriptorType
+from itertools import pairwise
+from types import CodeType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from graphexport.errors import ExportError
@@ -49,11 +50,13 @@ class Adapter:
         code = getattr(cls.__hash__, "__code__", None)
         self.caches_hash = code is not None and CACHED_HASH in code.co_names
         self.hashed = self._hashed(code.co_names if code else ())
-        self.hash_is_generated = (
+        self.hash_is_plain = (
             code is None
             or code.co_filename.startswith(("<string>", "<attrs"))
             or str(cls.__hash__.__module__).startswith("pydantic.")
+            or _hashes_only_fields(code)
         )
+        """Whether `hash` is known to hash each of the `hashed` fields, whatever they hold."""
 
     def declared(self) -> tuple[str, ...]:
         return ()
@@ -251,15 +254,19 @@ class EnumAdapter(OpaqueAdapter):
     def build(self, state: dict[str, Any]) -> Any:
         members, name = self.cls.__members__, state["name"]
         if issubclass(self.cls, enum.Flag):
-            return self._flags(name, state["value"])
+            return self._flags(name if type(name) is str else None, state["value"])
         if not isinstance(name, str):
             raise LookupError(f"a member of {self.stored.name} has no name")
         return self._member(members, name)
 
     def _flags(self, names: str | None, value: int) -> Any:
         members = self.cls.__members__
-        parts = names.split("|", len(members) + 1) if names else []
+        short = names and len(names) <= 256 * len(members)
+        parts = names.split("|", len(members) + 1) if names and short else []
         if not parts or not all(part.isidentifier() for part in parts):
+            # The enum would hash and print any value, however deep.
+            if type(value) is not int:
+                raise LookupError(f"a flag of {self.stored.name} has neither names nor an integer")
             return self.cls(value)
         return functools.reduce(self.cls.__or__, [self._member(members, part) for part in parts])
 
@@ -318,8 +325,18 @@ def _slot_count(cls: type) -> int:
     return sum(len(_own_slots(base)) for base in cls.__mro__)
 
 
-def _hash_code_names(cls: type) -> tuple[str, ...]:
-    return getattr(getattr(cls.__hash__, "__code__", None), "co_names", ())
+def _hashes_only_fields(code: CodeType) -> bool:
+    """Whether a handwritten `__hash__` is like `hash((self.a, self.b))`."""
+    import dis  # Rarely needed, and slow to load.
+
+    for before, step in pairwise(dis.get_instructions(code)):
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and before.opname == "LOAD_ATTR":
+            return False
+        if step.opname == "LOAD_GLOBAL" and step.argval not in ("hash", "type"):
+            return False
+        if step.opcode in dis.hasjrel or step.opname in ("IS_OP", "COMPARE_OP", "UNARY_NOT"):
+            return False
+    return True
 
 
 def _pydantic_default(field: Any) -> Default | None:

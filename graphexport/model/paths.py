@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable
+from typing import cast
 
 from graphexport.errors import GraphExportError
 
@@ -38,7 +39,10 @@ def located(
     """Return `error` with its path; one raised by the user's own code becomes a `fallback`."""
     place = format_path(steps) or "the top level"
     if isinstance(error, GraphExportError):
-        return type(error)(f"at {place}: {error}")
+        # A hook may raise a subclass of its own, whose constructor takes other arguments.
+        ours = next(cls for cls in type(error).__mro__ if cls.__module__.startswith("graphexport."))
+        fallback = cast(type[GraphExportError], ours)
+        return fallback(f"at {place}: {error}")
     return fallback(f"at {place}: {type(error).__name__}: {error}")
 
 

@@ -10,7 +10,7 @@ cdef struct Shape:
     Py_ssize_t size
 
 cdef struct Mark:
-    Py_ssize_t words, definitions, classes, shapes, names, unwritten
+    Py_ssize_t words, definitions, classes, shapes, names, unwritten, texts, encoded
 
 cdef class Tape:
     cdef Buffer words, definitions, shapes, names

@@ -12,6 +12,7 @@ from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release, reserve
 from cython.cimports.graphexport.wire.tape import Mark, Objects, Shape
 from cython.cimports.graphexport.wire.texts import (
+    COSTLY,
     PyUnicode_DATA,
     PyUnicode_GET_LENGTH,
     PyUnicode_IS_COMPACT_ASCII,
@@ -85,11 +86,14 @@ class Tape:
             self.shape_count,
             self.names.size,
             self.unwritten,
+            self.texts.count,
+            len(self.texts.encoded),
         )
 
     @cython.cfunc
     def rewind(self, mark: Mark) -> cython.int:
-        """Forget all since `mark`. Text that no word mentions is never written."""
+        """Forget all since `mark`."""
+        self.texts.rewind(mark.texts, mark.encoded)
         self.words.size = mark.words
         self.definitions.size = mark.definitions
         self.class_count = mark.classes
@@ -118,6 +122,9 @@ class Tape:
 def _define(tape: Tape, tag: cython.int, operand: uint64_t) -> cython.int:
     word = cython.cast(cython.pointer[uint64_t], extend(cython.address(tape.definitions), 8))
     word[0] = operand << 8 | tag
+    if tag == t.STR:
+        text = cython.cast(cython.pointer[Text], tape.texts.entries.data) + operand
+        tape.unwritten += text.size >> t.NAME_BITS
     return 0
 
 
@@ -134,7 +141,9 @@ def _is_shape(
     i: cython.Py_ssize_t
     for i in range(size):
         name = texts[known[i]].owner
-        if name != names[i] and cython.cast(str, name) != cython.cast(str, names[i]):
+        if name != names[i] and (
+            texts[known[i]].size >= COSTLY or cython.cast(str, name) != cython.cast(str, names[i])
+        ):
             return False
     return True
 

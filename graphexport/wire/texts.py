@@ -5,6 +5,7 @@ object. The hash is NH (from UMAC) under a key drawn at start-up, so input canno
 """
 
 import os
+from typing import Any
 
 import cython
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
@@ -12,6 +13,8 @@ from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
 from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
 from cython.cimports.graphexport.wire.texts import (
+    COSTLY,
+    Py_REFCNT,
     PyUnicode_AsUTF8AndSize,
     PyUnicode_DATA,
     PyUnicode_GET_LENGTH,
@@ -24,6 +27,8 @@ from cython.cimports.libc.string import memcmp, memcpy
 from xxhash import xxh3_64_intdigest
 
 from graphexport.errors import LimitError
+
+PRUNE_AFTER = cython.declare(cython.Py_ssize_t, 1 << 22)
 
 KEY = cython.declare(uint32_t[72])
 _secret: bytes = os.urandom(cython.sizeof(KEY))
@@ -38,10 +43,13 @@ class Texts:
         self.slots = empty()
         self.count = self.total_size = self.mask = self.written = 0
         self.last_ref = -2
-        self.encoded: list[bytes] = []
+        self.encoded: dict[bytes, bytes] = {}
+        self.by_address: dict[int, Any] = {}
+        self.unpruned = PRUNE_AFTER
+        self.hashed_whole = False
 
     def __dealloc__(self) -> None:
-        _drop_entries(self)
+        _drop_entries(self, 0)
         release(cython.address(self.entries))
         release(cython.address(self.slots))
 
@@ -50,6 +58,8 @@ class Texts:
         """Return the entry of an exact `str`, adding one if need be."""
         size: cython.Py_ssize_t = 0
         data: cython.p_const_char
+        if PyUnicode_GET_LENGTH(text) >= COSTLY:
+            return _add_costly(self, cython.cast(object, text))
         if PyUnicode_IS_COMPACT_ASCII(text):
             data = cython.cast(cython.p_const_char, PyUnicode_DATA(text))
             size = PyUnicode_GET_LENGTH(text)
@@ -58,9 +68,24 @@ class Texts:
         return _add(self, text, data, size, t.STR)
 
     @cython.cfunc
-    def add_bytes(self, data: bytes, tag: cython.int) -> cython.Py_ssize_t:
-        owner = cython.cast(cython.pointer[PyObject], data)
-        return _add(self, owner, PyBytes_AS_STRING(data), len(data), tag)
+    def add_bytes(self, data: bytes) -> cython.Py_ssize_t:
+        return _add_costly(self, data) if len(data) >= COSTLY else _add_any(self, data)
+
+    @cython.cfunc
+    def add_big_int(self, number: Any) -> cython.Py_ssize_t:
+        costly: cython.bint = number.bit_length() >= 8 * COSTLY
+        return _add_costly(self, number) if costly else _add_any(self, number)
+
+    @cython.cfunc
+    def rewind(self, count: cython.Py_ssize_t, encoded: cython.Py_ssize_t) -> cython.int:
+        """Keep only the first `count` entries, and the first `encoded` strings with surrogates."""
+        if count < self.count:
+            _unfile(cython.cast(cython.pointer[Slot], self.slots.data), self.mask, count)
+            _drop_entries(self, count)
+            self.by_address.clear()
+        while len(self.encoded) > encoded:
+            self.encoded.popitem()
+        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -87,21 +112,68 @@ class Texts:
     @cython.cfunc
     @cython.exceptval(check=False)
     def clear(self) -> cython.void:
-        _drop_entries(self)
+        _drop_entries(self, 0)
         recycle(cython.address(self.entries))
         recycle(cython.address(self.slots))
-        self.total_size = self.mask = 0
-        if self.encoded:
-            self.encoded = []
+        self.mask = 0
+        if self.encoded or self.by_address:
+            self.encoded.clear()
+            self.by_address.clear()
+            self.unpruned = PRUNE_AFTER
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _drop_entries(texts: Texts) -> cython.void:
+def _drop_entries(texts: Texts, kept: cython.Py_ssize_t) -> cython.void:
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
-    while texts.count:
+    while texts.count > kept:
         texts.count -= 1
+        texts.total_size -= entries[texts.count].size
         Py_XDECREF(entries[texts.count].owner)
+
+
+@cython.cfunc
+def _add_any(texts: Texts, value: Any) -> cython.Py_ssize_t:
+    size: cython.Py_ssize_t = 0
+    if type(value) is str:
+        text = cython.cast(cython.pointer[PyObject], value)
+        utf8: cython.p_const_char = _utf8(texts, text, cython.address(size))
+        return _add(texts, text, utf8, size, t.STR)
+    tag: cython.int = t.BYTES
+    if type(value) is int:
+        tag, value = t.BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
+    owner = cython.cast(cython.pointer[PyObject], value)
+    return _add(texts, owner, PyBytes_AS_STRING(value), len(value), tag)
+
+
+@cython.cfunc
+def _add_costly(texts: Texts, value: object) -> cython.Py_ssize_t:
+    address: cython.size_t = cython.cast(cython.size_t, cython.cast(cython.p_void, value))
+    if texts.by_address and address in texts.by_address:
+        return texts.by_address[address][0]
+    encoded: cython.Py_ssize_t = len(texts.encoded)
+    texts.hashed_whole = False
+    entry: cython.Py_ssize_t = _add_any(texts, value)
+    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    is_owner: cython.bint = cython.cast(object, text.owner) is value
+    if not is_owner or texts.hashed_whole or len(texts.encoded) > encoded:
+        if texts.unpruned < 0:
+            _prune(texts)
+        texts.by_address[address] = (entry, value, text.size)
+        texts.unpruned -= text.size
+    return entry
+
+
+@cython.cfunc
+def _prune(texts: Texts) -> cython.int:
+    """Let go of the objects that nobody else holds, such as equal pages of earlier items."""
+    texts.unpruned = PRUNE_AFTER
+    for address, (_, value, size) in list(texts.by_address.items()):
+        if Py_REFCNT(cython.cast(cython.pointer[PyObject], value)) > 2:
+            texts.unpruned += size
+        else:
+            del texts.by_address[address]
+    return 0
 
 
 @cython.cfunc
@@ -112,7 +184,7 @@ def _utf8(
         return PyUnicode_AsUTF8AndSize(text, size)
     except UnicodeEncodeError:
         encoded: bytes = cython.cast(str, text).encode("utf-8", "surrogatepass")
-    texts.encoded.append(encoded)
+    encoded = texts.encoded.setdefault(encoded, encoded)
     size[0] = len(encoded)
     return PyBytes_AS_STRING(encoded)
 
@@ -141,7 +213,7 @@ def _add(
                 return slots[at].entry - 1
             if alike and sampled:
                 # Only the first long text with these ends is filed under them.
-                sampled = False
+                sampled, texts.hashed_whole = False, True
                 code = _hash_whole(data, size)
                 at = code - 1
         at = (at + 1) & texts.mask
@@ -185,6 +257,21 @@ def _refile(
             while slots[at].entry:
                 at = (at + 1) & mask
             slots[at] = old[i]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _unfile(slots: cython.pointer[Slot], mask: uint32_t, kept: uint32_t) -> cython.void:
+    """Free the slots of all but the first `kept` entries, and close the gaps that this leaves."""
+    free: uint32_t = 0
+    while slots[free].entry:
+        free += 1
+    i: uint32_t
+    for i in range(free + 1, free + 1 + mask):
+        slot: Slot = slots[i & mask]
+        slots[i & mask].entry = 0
+        if 0 < slot.entry <= kept:
+            _refile(cython.address(slot), 1, slots, mask)
 
 
 @cython.cfunc

@@ -41,6 +41,11 @@ cdef enum:
 
     MAX_COLUMNS = 4096
     MAX_COPY_HEIGHT = 32
+    MAX_CLASS_NAME = 4096
+
+    # A name in a definition, and an instance's declared fields, count as their length shifted so.
+    NAME_BITS = 10
+    DECLARED_BITS = 6
 
     # The first byte of a block
     PADDING = 0
