@@ -10,6 +10,8 @@ import cython
 from cython.cimports.graphexport.codec.probing import Table
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, release, zeroed
 
+Hashes = cython.typedef(cython.pointer[cython.size_t])
+
 FREE_PROBES = cython.declare(cython.longlong, 48)
 """For each key, over all sizes of its table. Multiples of a large power of two need up to 40."""
 
@@ -26,7 +28,7 @@ def crowding(
     slots = cython.declare(Buffer[2])
     slots[0] = slots[1] = empty()
     try:
-        hashes = cython.cast(cython.p_size_t, extend(cython.address(numbers), 16 * count))
+        hashes = cython.cast(Hashes, extend(cython.address(numbers), 16 * count))
         table = Table(cython.NULL, 0, hashes, cython.NULL, -free, 0, most)
         i: cython.size_t
         for i in range(count):
