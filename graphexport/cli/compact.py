@@ -33,7 +33,7 @@ def command(file: str, out: str | None, level: int, as_json: bool, limits: Limit
     with output(out) as target, progress(file) as show, open_items(file, limits) as reader:
         items, before = len(reader), reader.catalog.source.size
         dropped = reader.catalog.bases[-1] - items
-        with reader.reading():
+        with reader.guard:
             rewrite(reader, target, level, progress=show)
     after = os.path.getsize(out) if os.path.isfile(out) else None
     if as_json:

@@ -56,8 +56,8 @@ def command(
         old = stack.enter_context(open_items(file, limits, run=first))
         new = stack.enter_context(open_items(other or file, limits, run=second))
         field = field or _common_field(old, new)
-        stack.enter_context(old.reading())
-        stack.enter_context(new.reading())
+        stack.enter_context(old.guard)
+        stack.enter_context(new.guard)
         show = stack.enter_context(progress(file))
         found: Iterable[Change] = changes(old.catalog, new.catalog, field, other is None, show)
         if sys.stdout.isatty() and sys.stderr.isatty():  # Lines would run into the progress bar.

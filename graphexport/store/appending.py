@@ -9,12 +9,12 @@ from graphexport.limits import Limits
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog, refusal
 from graphexport.store.digests import Digests
-from graphexport.store.keys import FINGERPRINT_SIZE, FingerprintTable, KeyTable, fingerprint
 from graphexport.store.layout import read_layout
 from graphexport.store.records import KeySource
 from graphexport.store.runs import RunFrames
 from graphexport.store.sinks import FileSink
 from graphexport.store.source import Source
+from graphexport.store.tables import FINGERPRINT_SIZE, FingerprintTable, KeyTable, fingerprint
 
 
 class Earlier:

@@ -55,6 +55,13 @@ class Block:
     def is_current(self, position: int) -> bool:
         return self.live is None or bool(self.live[position])
 
+    def place_of(self, rank: int) -> int:
+        """The position among all items of the current one with this rank."""
+        place, start = rank, 0
+        while self.live and (superseded := self.live.count(0, start, place + 1)):
+            place, start = place + superseded, place + 1
+        return place
+
     def positions(self) -> Sequence[int]:
         everyone = range(self.count)
         return everyone if self.live is None else list(compress(everyone, self.live))
@@ -112,7 +119,7 @@ class BlockReader:
 
     def payload(self, block: Block) -> Any:
         if block.lone:
-            return self._source.payload(block.offset, block.end)[1]
+            return self._source.payload(block.offset, block.end)
         return self.record(block).payload
 
     def value(self, block: Block) -> Any:
@@ -128,6 +135,15 @@ class BlockReader:
             return spare
         value = self.value(block)
         return value if type(value) is list else [value]
+
+    def single(self, block: Block, position: int, payload: bytes) -> Any:
+        """Decode one item of the block from an encoding of its own."""
+        try:
+            first = block.ordinal + position
+            return decode_block(payload, self._classes, self._limits, first=first)[0][0]
+        except GraphExportError:
+            with locating("block", block.offset):
+                raise
 
     def stream(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, list[Any]]]:
         """Each block with all its items. A node that blocks share is held until its last use."""

@@ -6,7 +6,7 @@ An item's ordinal is the number of items stored before it, superseded ones inclu
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from graphexport.errors import FormatError
@@ -20,11 +20,11 @@ from graphexport.store.blocks import (
     check_count,
     locating,
 )
-from graphexport.store.keys import FINGERPRINT_SIZE, KeyTable, fingerprint, positions_of
 from graphexport.store.layout import Frame, Layout, RunLayout
 from graphexport.store.records import BLOCK, KEYS, SEEN, Keys, KeySource, RecordsOnly, Seen
 from graphexport.store.records import unpack_table as unpack
 from graphexport.store.source import Source
+from graphexport.store.tables import FINGERPRINT_SIZE, KeyTable, find_triple, fingerprint
 
 
 class Sightings(NamedTuple):
@@ -58,6 +58,7 @@ class Catalog:
         """Whether the first run is a lone value, and that a list."""
         for number, run in enumerate(self.runs, 1):
             self._add_run(number, run)
+        self._has_searched = False
         self._ordinals = [block.ordinal for block in self.blocks]
         self._keyed = [n for n, run in enumerate(self.runs, 1) if run.start.key is not None]
 
@@ -142,7 +143,10 @@ class Catalog:
     @cached_property
     def fingerprints(self) -> list[tuple[int, bytes]]:
         """Every keyed item's fingerprint, in stretches, each with the ordinal that it starts at."""
-        return [part for number in self._keyed for part in self.fingerprints_of(number)]
+        return list(self._read_fingerprints())
+
+    def _read_fingerprints(self) -> Iterator[tuple[int, bytes]]:
+        return chain.from_iterable(map(self.fingerprints_of, self._keyed))
 
     def fingerprints_of(self, number: int) -> Iterator[tuple[int, bytes]]:
         run, ordinal = self.runs[number - 1], self.bases[number - 1]
@@ -158,16 +162,29 @@ class Catalog:
             yield ordinal, data
             ordinal += frame.rows
 
-    def candidates(self, key: bytes) -> dict[Block, list[int]]:
+    def candidates(self, key: bytes) -> Iterator[tuple[Block, list[int]]]:
         """The positions of current items whose keys have the fingerprint of this one."""
         wanted = fingerprint(key)
-        found: dict[Block, list[int]] = {}
-        for first, data in self.fingerprints if self.current else ():
-            for position in positions_of(wanted, data):
-                block = self.block_at(first + position)
-                if block.is_current(first + position - block.ordinal):
-                    found.setdefault(block, []).append(first + position - block.ordinal)
-        return found
+        # One lookup is quicker without the fresh memory that all fingerprints would take.
+        stretches = self.fingerprints if self._has_searched else self._read_fingerprints()
+        self._has_searched = True
+        visits: dict[Block, int] = {}
+        for first, data in stretches if self.current else ():
+            at = find_triple(wanted, data, 0, FINGERPRINT_SIZE)
+            if at < 0:
+                continue
+            found: dict[Block, list[int]] = {}
+            while at >= 0:
+                ordinal = first + at // FINGERPRINT_SIZE
+                block = self.block_at(ordinal)
+                if block.is_current(ordinal - block.ordinal):
+                    found.setdefault(block, []).append(ordinal - block.ordinal)
+                at = find_triple(wanted, data, at + 1, FINGERPRINT_SIZE)
+            for block, positions in found.items():
+                # A block that many stretches point into is still searched only twice.
+                visits[block] = visits.get(block, 0) + 1
+                if visits[block] <= 2:
+                    yield block, positions if visits[block] == 1 else list(block.positions())
 
     def sightings(self, number: int) -> Iterator[Sightings]:
         """One run's sightings, in the order in which they count."""

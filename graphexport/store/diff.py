@@ -11,8 +11,9 @@ from graphexport.model import Record, format_path
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
 from graphexport.store.digests import Digests
-from graphexport.store.keys import KeyTable, field_of, key_bytes, plain_key
+from graphexport.store.keys import field_of, key_bytes, plain_key
 from graphexport.store.rewrite import Progress
+from graphexport.store.tables import KeyTable
 
 _BATCH = 20_000
 """Changed items to collect before their old versions are fetched; more in a large file."""

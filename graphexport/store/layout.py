@@ -19,7 +19,6 @@ from graphexport.store.records import (
     Keys,
     Seen,
     Start,
-    unpack_record,
 )
 from graphexport.store.source import Source
 from graphexport.wire.frames import SIGNATURE, VALUE_FRAME, CutShortError, check_signature
@@ -196,10 +195,7 @@ def _pieces(
             try:
                 kind, claimed = source.header(start, limit)
                 end = min(claimed, limit)
-                payload = source.payload(start, end)[1]
-                if kind == VALUE_FRAME:
-                    raise FormatError(f"at byte {start}: a lone value may only start a file")
-                yield kind, start, end, unpack_record(kind, bytes(payload), start)
+                yield kind, start, end, source.record(start, end)
             except FormatError as error:
                 yield kind, start, limit, error
                 end = limit

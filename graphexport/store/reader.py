@@ -4,9 +4,8 @@ import datetime as dt
 import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple, Self
 
 from graphexport.errors import ExportError, FormatError, GraphExportError
@@ -15,6 +14,7 @@ from graphexport.model import Classes
 from graphexport.model.classes import Types
 from graphexport.store.blocks import Block, BlockReader
 from graphexport.store.catalog import Catalog, LastSeen, refusal
+from graphexport.store.hot import HotBlocks
 from graphexport.store.keys import field_of, key_bytes, plain_key
 from graphexport.store.layout import Frame, Layout, RunLayout, read_layout, scan_layout
 from graphexport.store.records import SEEN, KeySource
@@ -94,7 +94,7 @@ class Reader:
     ) -> None:
         self._limits = checked(limits or DEFAULT_LIMITS)
         self._source = target if isinstance(target, Source) else Source(target)
-        self._closed = False
+        self.guard = _Guard(self._source, self._limits, partial)
         try:
             layout = scan_layout(self._source) if partial else read_layout(self._source)
             self.faults = layout.damage + ([layout.cut] if layout.cut else [])
@@ -108,11 +108,12 @@ class Reader:
             self.close()
             raise
         self._blocks = BlockReader(self._source, classes, self._limits)
+        self._hot = HotBlocks(self.catalog)
         if not self.catalog.class_names:
             self._blocks.spare, self.catalog.stored.spare = self.catalog.stored.spare, None
 
     def close(self) -> None:
-        self._closed = True
+        self.guard.closed = True
         self._source.close()
 
     def __enter__(self) -> Self:
@@ -136,7 +137,7 @@ class Reader:
         return [_describe(number, run) for number, run in enumerate(self.catalog.runs, 1)]
 
     def __len__(self) -> int:
-        with self.reading():
+        with self.guard:
             return self.catalog.starts[-1]
 
     def __iter__(self) -> Iterator[Any]:
@@ -154,7 +155,8 @@ class Reader:
         position = operator.index(index)
         if not -size <= position < size:
             raise IndexError(f"no item {position} in a file of {size:,}")
-        return self.take([position % size])[0]
+        with self.guard:
+            return self._at(position % size)
 
     def __contains__(self, key: object) -> bool:
         return self._find(key, self.catalog.stored) is not _ABSENT
@@ -173,17 +175,17 @@ class Reader:
 
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[list[Any]]:
         """All items, or those at ascending `positions`, as a list for each block."""
-        with self.reading():
+        with self.guard:
             if positions is None:
                 for block, items in self._blocks.stream(self.catalog.current):
                     yield block.current(items)
-                    self._check_open()
+                    self.guard.check()
                 self._check_other_frames()
                 return
             wanted = self._by_block(positions)
             if len(wanted) == 1:
                 ((block, places),) = wanted.items()
-                count = block.positions()[places.positions[-1] - places.offset] + 1
+                count = block.place_of(places.positions[-1] - places.offset) + 1
                 decoded = iter([(block, self._blocks.items(block, count))])
             else:
                 decoded = self._blocks.stream(list(wanted))
@@ -193,7 +195,7 @@ class Reader:
 
     def entries(self) -> Iterator[Entry]:
         """Each item with its key and provenance."""
-        with self.reading():
+        with self.guard:
             blocks, last_seen = self.catalog.current, self.catalog.last_seen()
             for block, items in self._blocks.stream(blocks):
                 as_stored = not self.catalog.class_names and not block.linked
@@ -205,8 +207,8 @@ class Reader:
                 if seen := last_seen.pop(block, None):
                     latest, sources, times = _updated(seen, block.run, sources, times)
                 columns = map(block.current, (items, keys, sources, times, latest, runs))
-                yield from map(Entry._make, zip(*columns, strict=True))
-                self._check_open()
+                yield from map(tuple.__new__, repeat(Entry), zip(*columns, strict=True))
+                self.guard.check()
             self._check_other_frames()
 
     def value(self) -> Any:
@@ -218,7 +220,7 @@ class Reader:
         """Divide the file between blocks, into parts of at least `items` items but for the last."""
         groups: list[list[Block]] = []
         room = 0
-        with self.reading():
+        with self.guard:
             for block in self.catalog.current:
                 if room <= 0:
                     groups.append([])
@@ -233,7 +235,7 @@ class Reader:
 
     def payloads(self) -> Iterator[tuple[Block, Any]]:
         """Every block with its encoded items, superseded ones included."""
-        with self.reading():
+        with self.guard:
             for block in self.catalog.blocks:
                 yield block, self._blocks.payload(block)
 
@@ -248,8 +250,17 @@ class Reader:
             done = stop
         return wanted
 
+    def _at(self, position: int) -> Any:
+        starts = self.catalog.starts
+        index = bisect_right(starts, position) - 1
+        block = self.catalog.current[index]
+        place = block.place_of(position - starts[index])
+        if split := self._hot.get(block):
+            return self._blocks.single(block, place, split.payloads[place])
+        return self._blocks.items(block, place + 1)[place]
+
     def _find(self, key: object, reader: BlockReader) -> Any:
-        with self.reading():
+        with self.guard:
             if self.key is None and self.catalog.blocks:
                 raise GraphExportError("this file has no keys: it was written without key=")
             try:
@@ -257,19 +268,28 @@ class Reader:
                 wanted = key_bytes(key)
             except ExportError:
                 return _ABSENT
-            for block, positions in self.catalog.candidates(wanted).items():
-                # The item's own field settles most lookups, unless its class has renamed it.
-                if isinstance(block.key, str) and type(key) in (str, int):
-                    items = reader.items(block, positions[-1] + 1)
-                    for position in positions:
-                        found = field_of(items[position], block.key)
-                        if type(found) is type(key) and found == key:
-                            return items[position]
-                keys = self.catalog.keys(block)
-                for position in positions:
-                    if keys[position] == wanted:
-                        return reader.items(block, position + 1)[position]
+            for block, places in self.catalog.candidates(wanted):
+                item = self._find_in(block, places, key, reader)
+                if item is not _ABSENT:
+                    return item
             return _ABSENT
+
+    def _find_in(self, block: Block, places: list[int], key: object, reader: BlockReader) -> Any:
+        split = self._hot.get(block)
+        # The item's own field settles most lookups, unless its class has renamed it.
+        if not split and isinstance(block.key, str) and type(key) in (str, int):
+            items = reader.items(block, places[-1] + 1)
+            for place in places:
+                found = field_of(items[place], block.key)
+                if type(found) is type(key) and found == key:
+                    return items[place]
+        keys, wanted = split.keys if split else self.catalog.keys(block), key_bytes(key)
+        for place in places:
+            if keys[place] == wanted:
+                if split:
+                    return reader.single(block, place, split.payloads[place])
+                return reader.items(block, place + 1)[place]
+        return _ABSENT
 
     def _check_other_frames(self) -> None:
         """A whole pass vouches for the whole file."""
@@ -278,20 +298,26 @@ class Reader:
             if frame.offset not in done:
                 self._source.payload(frame.offset, frame.end)
 
-    def _check_open(self) -> None:
-        if self._closed:
+
+class _Guard:
+    """Around each use of a reader. Damage comes to light when a frame is read, and the error
+    must then say how much of the file is intact."""
+
+    def __init__(self, source: Source, limits: Limits, partial: bool) -> None:
+        self._source, self._limits, self._partial = source, limits, partial
+        self.closed = False
+
+    def check(self) -> None:
+        if self.closed:
             raise ValueError("this reader is closed")
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Damage comes to light when a frame is read; say then how much of the file is intact."""
-        self._check_open()
-        try:
-            yield
-        except FormatError:
-            if not self.faults and (layout := scan_layout(self._source)).damage:
+    __enter__ = check
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, FormatError) and not self._partial:
+            layout = scan_layout(self._source)
+            if layout.damage:
                 raise refusal(self._source, layout, self._limits) from None
-            raise
 
 
 class _Places(NamedTuple):

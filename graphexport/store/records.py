@@ -15,7 +15,16 @@ from graphexport.codec.values import encode_value
 from graphexport.errors import FormatError
 from graphexport.limits import DEFAULT_LIMITS, Limits
 from graphexport.model import Classes
-from graphexport.wire.frames import MAGIC, MAX_HEADER_SIZE, SIGNATURE, pack_frame
+from graphexport.store.tables import find_triple
+from graphexport.wire.frames import (
+    MAGIC,
+    MAX_HEADER_SIZE,
+    SIGNATURE,
+    VALUE_FRAME,
+    check_signature,
+    pack_frame,
+    unpack_frame,
+)
 
 START, BLOCK, SEEN, KEYS, END = b"SBNKE"
 
@@ -27,6 +36,7 @@ FRAME_ENTRY = struct.Struct("<BQI")
 
 _ESCAPED_MAGIC = MAGIC + b"\0"
 _MAX_FIELDS = 64
+_INTEGER_LIMIT = 1 << 62
 
 
 class Start(NamedTuple):
@@ -106,32 +116,45 @@ def pack_record(record: AnyRecord) -> bytes:
     fields: list[object] = list(record)
     while True:
         payload = msgpack.packb(fields, unicode_errors="surrogatepass")
-        payload = payload.replace(MAGIC, _ESCAPED_MAGIC)
+        if find_triple(MAGIC, payload, 0, 1) >= 0:
+            payload = payload.replace(MAGIC, _ESCAPED_MAGIC)
         frame = pack_frame(_KINDS[type(record)], payload, prefix=SIGNATURE)
         if SIGNATURE not in frame[1 : MAX_HEADER_SIZE + 8] and SIGNATURE not in frame[-8:]:
             return frame
         fields.append(None)  # A checksum spells the signature; a spare field changes it.
 
 
-def unpack_record(kind: int, payload: bytes, offset: int) -> AnyRecord:
-    """Parse the payload of the frame at `offset`, and check the type of each field."""
-    cls = _TYPES.get(kind, Unknown)
+def unpack_record(frame: bytes, offset: int) -> AnyRecord:
+    """Check the frame that is at `offset` in its file, and the type of each of its fields."""
+    kind, content = unpack_whole(frame, offset)
+    if kind == VALUE_FRAME:
+        raise FormatError(f"at byte {offset}: a lone value may only start a file")
+    if find_triple(MAGIC, frame, 1, 1) >= 0:
+        content = bytes(content).replace(_ESCAPED_MAGIC, MAGIC)
     try:
         fields = msgpack.unpackb(
-            payload.replace(_ESCAPED_MAGIC, MAGIC),
-            unicode_errors="surrogatepass",
-            max_array_len=_MAX_FIELDS,
-            max_map_len=0,
+            content, unicode_errors="surrogatepass", max_array_len=_MAX_FIELDS, max_map_len=0
         )
     except (ValueError, OverflowError):
         fields = None
+    cls = _TYPES.get(kind, Unknown)
     expected = _FIELD_TYPES[cls]
     if type(fields) is not list or len(fields) < len(expected):
         raise FormatError(f"at byte {offset}: this frame holds no valid record")
-    for name, value, types in zip(cls._fields, fields, expected, strict=False):
-        if type(value) not in types or (type(value) is int and not 0 <= value < 1 << 62):
-            raise FormatError(f"at byte {offset}: the record's field {name!r} is invalid")
-    return cls._make(fields[: len(expected)])
+    for index, types in enumerate(expected):
+        value = fields[index]
+        if type(value) not in types or (type(value) is int and not 0 <= value < _INTEGER_LIMIT):
+            raise FormatError(f"at byte {offset}: the field {cls._fields[index]!r} is invalid")
+    return tuple.__new__(cls, fields[: len(expected)])
+
+
+def unpack_whole(frame: bytes, offset: int) -> tuple[int, Any]:
+    """Check that these bytes are exactly one frame; return its kind and content."""
+    check_signature(frame, offset)
+    kind, content, end = unpack_frame(frame, len(SIGNATURE), offset)
+    if end != len(frame):
+        raise FormatError(f"at byte {offset}: this frame is shorter than the room it has")
+    return kind, content
 
 
 def pack_table(columns: list[Any], level: int) -> bytes:

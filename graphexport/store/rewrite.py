@@ -7,11 +7,11 @@ from typing import Any
 from graphexport.api import dumps
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
-from graphexport.store.keys import KeyTable
 from graphexport.store.reader import Reader
 from graphexport.store.records import Start
 from graphexport.store.runs import RunWriter
 from graphexport.store.sinks import HandleSink
+from graphexport.store.tables import KeyTable
 
 Progress = Callable[[int, float | None], None]
 

@@ -14,7 +14,7 @@ import cython
 
 from graphexport.codec.blocks import BlockWriter
 from graphexport.limits import Limits
-from graphexport.store.keys import FINGERPRINT_SIZE, KeyTable, field_of, fingerprint
+from graphexport.store.keys import field_of
 from graphexport.store.layout import Frame, index_of
 from graphexport.store.records import (
     BLOCK,
@@ -32,6 +32,7 @@ from graphexport.store.records import (
     pack_table,
 )
 from graphexport.store.sinks import Sink
+from graphexport.store.tables import FINGERPRINT_SIZE, KeyTable, fingerprint
 
 _KEYS_A_FRAME = 32_768
 _SIGHTINGS_A_FRAME = cython.declare(cython.Py_ssize_t, 131_072)

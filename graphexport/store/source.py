@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from graphexport.errors import FormatError
-from graphexport.store.records import AnyRecord, unpack_record
+from graphexport.store.records import AnyRecord, unpack_record, unpack_whole
 from graphexport.wire.frames import (
     CHECK_SIZE,
     MAX_HEADER_SIZE,
     SIGNATURE,
     check_signature,
-    unpack_frame,
     unpack_header,
 )
 
@@ -55,14 +54,17 @@ class Source:
     __del__ = close
 
     def read(self, start: int, stop: int) -> bytes:
-        pieces = []
-        stop = min(stop, self.size)
-        while start < stop:
-            pieces.append(self._read_some(self._origin + start, stop - start))
-            if not pieces[-1]:
-                raise FormatError(f"at byte {start}: the file was cut short while it was open")
-            start += len(pieces[-1])
-        return b"".join(pieces)
+        size = min(stop, self.size) - start
+        data = self._read_some(self._origin + start, size) if size > 0 else b""
+        if len(data) >= size:
+            return data
+        whole = bytearray(data)
+        while data and len(whole) < size:
+            data = self._read_some(self._origin + start + len(whole), size - len(whole))
+            whole += data
+        if not data:
+            raise FormatError(f"at byte {start}: the file was cut short while it was open")
+        return bytes(whole)
 
     def header(self, start: int, stop: int) -> tuple[int, int]:
         """Check a frame's signature and header; return its kind and where it ends."""
@@ -71,18 +73,12 @@ class Source:
         kind, _, end = unpack_header(data, len(SIGNATURE), origin=start)
         return kind, start + end + CHECK_SIZE
 
-    def payload(self, start: int, stop: int) -> tuple[int, Any]:
-        """Check the frame that fills this range; return its kind and payload."""
-        data = self.read(start, stop)
-        check_signature(data, start)
-        kind, payload, end = unpack_frame(data, len(SIGNATURE), origin=start)
-        if start + end != stop:
-            raise FormatError(f"at byte {start}: this frame is shorter than the room it has")
-        return kind, payload
+    def payload(self, start: int, stop: int) -> Any:
+        """Check the frame that fills this range, and return its content."""
+        return unpack_whole(self.read(start, stop), start)[1]
 
     def record(self, start: int, stop: int) -> AnyRecord:
-        kind, payload = self.payload(start, stop)
-        return unpack_record(kind, bytes(payload), start)
+        return unpack_record(self.read(start, stop), start)
 
     def find(self, pattern: bytes, start: int, stop: int) -> int:
         """Where `pattern` first occurs in a range; `stop` if nowhere."""

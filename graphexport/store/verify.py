@@ -5,8 +5,8 @@ from itertools import chain
 
 from graphexport.errors import FormatError
 from graphexport.store.catalog import Catalog
-from graphexport.store.keys import FINGERPRINT_SIZE, fingerprint
 from graphexport.store.rewrite import Progress
+from graphexport.store.tables import FINGERPRINT_SIZE, fingerprint
 
 
 def verify(catalog: Catalog, progress: Progress = lambda items, fraction: None) -> None:

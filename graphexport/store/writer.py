@@ -24,16 +24,17 @@ import cython
 from graphexport.api import dumps, loads
 from graphexport.errors import ExportError, GraphExportError, LimitError
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
-from graphexport.model import stand_in
+from graphexport.model import is_item, stand_in
 from graphexport.store.appending import Earlier
 from graphexport.store.blocks import TIMES
 from graphexport.store.digests import Digests
-from graphexport.store.keys import KeyTable, field_of, key_bytes, plain_key
+from graphexport.store.keys import field_of, key_bytes, plain_key
 from graphexport.store.reader import Reader
 from graphexport.store.records import Start
 from graphexport.store.runs import RunWriter
 from graphexport.store.sinks import FileSink, open_sink
 from graphexport.store.source import Target
+from graphexport.store.tables import KeyTable
 from graphexport.wire.compression import check_level
 
 Key = str | bool | Callable[[Any], Any] | None
@@ -90,7 +91,6 @@ class Writer:
         self._acquire, self._release = lock.acquire, lock.release
         self._flush_after, self._clock, self._pid = flush_after, clock, os.getpid()
         self._table, self._digests = KeyTable(), Digests()
-        self._key = key
         stored_key = True if callable(key) else plain_key(key)
         run_id = int.from_bytes(os.urandom(4)) if run_id is None else run_id
         self._sink = open_sink(target, mode)
@@ -98,10 +98,10 @@ class Writer:
             if mode == "a" and isinstance(self._sink, FileSink):
                 self._earlier = Earlier(self._sink, stored_key, limits, level)
                 stored_key = self._earlier.key
-                self._key = key or stored_key
         except BaseException:
             self._sink.close()
             raise
+        self._key = key if callable(key) else stored_key
         base = self._earlier.stored if self._earlier else 0
         try:
             start = Start(run_id, 0, self._now(), stored_key, base)
@@ -238,8 +238,8 @@ class Writer:
             raise ExportError("this file has computed keys; pass key= to gx.open or to write")
         if isinstance(self._key, str):
             key = field_of(item, self._key)
-            if key is None and isinstance(getattr(type(item), self._key, None), property):
-                key = getattr(item, self._key)
+            if key is None and is_item(item):  # A property, say.
+                key = getattr(item, self._key, None)
         else:
             try:
                 key = self._key(item)

@@ -9,7 +9,9 @@ import zoneinfo
 import pytest
 
 import graphexport as gx
-from graphexport.store.keys import fingerprint, key_bytes
+from graphexport.store import digests
+from graphexport.store.keys import key_bytes
+from graphexport.store.tables import fingerprint
 from tests.support.item_files import NOON, page, write_run
 from tests.support.items import LINKABLE, TYPES, Colour, Node, Point, get
 
@@ -125,6 +127,36 @@ def test_a_key_outlasts_the_renaming_of_its_field(path):
     new = gx.register(dataclasses.make_dataclass("Renaming", ["link"]), renamed={"url": "link"})
     with gx.open(path, types=[new]) as reader:
         assert (reader.get("a"), next(reader.entries()).key) == (new("a"), "a")
+
+
+def test_a_key_need_not_be_stored_in_its_field(path):
+    @dataclasses.dataclass
+    class Lazy:
+        url: str = "the class's default"
+        slug = property(lambda self: "computed")
+
+    item = Lazy()
+    del item.url
+    for field in ("url", "slug"):
+        write_run(path, [item], mode="w", key=field)
+        assert next(gx.open(path, unknown="record").entries()).key == getattr(item, field)
+
+
+def test_digests_of_a_dense_graph_cost_little_more_than_the_graph(path, monkeypatch):
+    nodes = [Node(number) for number in range(2000)]
+    for node in nodes:
+        node.link = nodes[node.name - 1]
+    sizes, encode = [], digests.encode_value
+
+    def measured(*arguments):
+        sizes.append(len(data := encode(*arguments)))
+        return data
+
+    monkeypatch.setattr(digests, "encode_value", measured)
+    with gx.open(path, "w", key="name") as out:
+        out.write_all([*nodes, Node("small"), Node("small")])
+    assert len(sizes) < 1000
+    assert gx.open(path).runs[0].unchanged == 1
 
 
 def test_keys_with_one_fingerprint_stay_apart(path):

@@ -106,6 +106,18 @@ def test_a_lookup_reads_a_small_part_of_the_file(path, monkeypatch):
     assert sum(sizes) < path.stat().st_size / 5
 
 
+def test_repeated_lookups_in_a_block_stay_right_and_fresh(path):
+    brand = ["brand"]
+    write_run(path, [Node(n % 30, [n, brand, brand]) for n in range(40)], key="name")
+    with gx.open(path, types=TYPES) as reader:
+        for _ in range(2):
+            found = [reader[n] for n in range(30)] + [reader.get(n % 30) for n in range(10, 40)]
+            assert [item.link for item in found] == [[n, brand, brand] for n in range(10, 40)] * 2
+            for item in found:
+                assert item.link[1] is item.link[2]
+                item.link[1].clear()
+
+
 def test_a_bare_name_must_be_unique_in_the_whole_file():
     def named(module):
         cls = dataclasses.make_dataclass("Product", ["name"])

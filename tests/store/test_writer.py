@@ -59,11 +59,15 @@ def test_write_all_takes_a_generator_write_by_write(path):
         for item["n"] in range(3):
             yield item
 
+    class ProgressBar:
+        __len__, __iter__ = lambda self: 3, lambda self: reused()
+
     with gx.open(path, "w") as out:
         out.write_all(reused())
+        out.write_all(ProgressBar())
         with pytest.raises(TypeError, match="use write"):
             out.write_all(page(1))
-    assert gx.load(path) == [{"n": 0}, {"n": 1}, {"n": 2}]
+    assert gx.load(path) == [{"n": 0}, {"n": 1}, {"n": 2}] * 2
 
 
 def test_x_refuses_a_file_that_exists(path):
