@@ -58,9 +58,11 @@ def export(items, cls=GraphItemExporter, file=None, **options):
     file = file or io.BytesIO()
     exporter = cls(file, **options)
     exporter.start_exporting()
-    for item in items:
-        exporter.export_item(item)
-    exporter.finish_exporting()
+    try:
+        for item in items:
+            exporter.export_item(item)
+    finally:
+        exporter.finish_exporting()
     return file.getvalue()
 
 
@@ -155,6 +157,17 @@ def test_empty_fields():
 
 def test_an_item_of_a_dict_subclass_is_stored_as_a_dict():
     assert through([Custom(a=1)]) == [{"a": 1}]
+
+
+def test_a_class_with_hooks_keeps_them_unless_fields_are_chosen():
+    @gx.register(encode=lambda money: money.cents, decode=lambda cents: Money(cents, "read"))
+    @attrs.define
+    class Money:
+        cents: int
+        note: str
+
+    assert through([Money(5, "made")]) == [Money(5, "read")]
+    assert through([Money(5, "made")], fields_to_export=["note"]) == [{"note": "made"}]
 
 
 def test_a_reused_dict_is_stored_as_it_was_each_time():

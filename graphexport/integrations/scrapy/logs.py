@@ -28,8 +28,7 @@ class GraphLogFormatter(LogFormatter):
 
 def is_printable(item: Any) -> bool:
     """Whether the repr of `item` ends, in time that is in proportion to it."""
-    reach = _reach([item], whole=True)
-    return reach.is_tree and reach.depth <= _MOST_LEVELS
+    return _is_tree(item, _MOST_LEVELS)
 
 
 class _Shown:
@@ -65,4 +64,4 @@ class _Brief(reprlib.Repr):
 
 
 brief = _Brief().repr
-_reach = Serializers().reach
+_is_tree = Serializers().is_tree

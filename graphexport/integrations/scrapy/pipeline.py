@@ -1,6 +1,7 @@
 """An item pipeline that keeps one keyed file over many crawls, with provenance."""
 
 import datetime as dt
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -61,7 +62,7 @@ class GraphPipeline:
     def _store(self, item: Any, response: object) -> None:
         try:
             edits = self._serializers.edits([item], {})
-            call_edited(edits, self._write, item, response)
+            call_edited(edits, partial(self._write, response=response), item)
         except GraphExportError:
             self.crawler.stats.inc_value("graphexport/failed_count")
             raise
