@@ -169,6 +169,8 @@ def endless(items: list[dict]) -> Iterator[dict]:
 
 def run_convert(feeds: Feeds, repeats: int, folder: Path) -> None:
     source, rows = folder / "large.jsonl", {}
+    # Both start from cached bytecode, as installed packages do.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
     commands = {
         "ours": [*CONVERT, source, folder / "large.gx"],
         "peer": [sys.executable, "-c", PEER_SCRIPT, source, folder / "large.pickle.zst"],
@@ -178,7 +180,8 @@ def run_convert(feeds: Feeds, repeats: int, folder: Path) -> None:
         for size in (10, 100):
             write_lines(source, items, size * 10**6)
             works = {
-                who: partial(subprocess.run, call, check=True) for who, call in commands.items()
+                who: partial(subprocess.run, call, check=True, env=environment)
+                for who, call in commands.items()
             }
             times = race(works, repeats)
             rows[name].append(times["peer"].wall / times["ours"].wall)

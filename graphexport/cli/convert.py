@@ -19,10 +19,13 @@ from graphexport.cli.common import (
 )
 from graphexport.errors import GraphExportError
 from graphexport.formats.conversion import convert
+from graphexport.formats.exporter import Exporter
 from graphexport.formats.notation import NAN_CHOICES
+from graphexport.formats.registry import option_names
 
 _MOST_ERRORS_SHOWN = 20
 _SEPARATOR_NAMES = {"tab": "\t", "crlf": "\r\n", "lf": "\n", "cr": "\r"}
+_PYTHON_ONLY = ("progress", "source", "target", "types", "unknown")
 _COUNT = click.IntRange(1)
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -116,7 +119,11 @@ def command(source: str, target: str, as_json: bool, option: Any, **options: Any
     if as_json and target == "-":
         raise click.UsageError("--json and the items can't both go to stdout")
     given = {name: value for name, value in options.items() if value is not None}
-    given |= {name.replace("-", "_"): _typed(value) for name, value in (option or {}).items()}
+    for name, value in (option or {}).items():
+        name = name.replace("-", "_")
+        if name in {*options, *option_names(Exporter), *_PYTHON_ONLY}:
+            raise click.UsageError(f"--option can't set {name}; see --help for its flag, if any")
+        given[name] = _typed(value)
     if len(given.get("key", ())) == 1 and isinstance(given["key"], list):
         [given["key"]] = given["key"]
     errors: list[str] = []

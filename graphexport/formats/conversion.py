@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from graphexport.errors import ExportError, GraphExportError
@@ -117,6 +116,8 @@ def _split(options: Options, source_class: type, exporter_class: Any) -> tuple[O
         elif name not in writable:
             hint = "; --unique drops duplicates in any format" * (name == "key")
             raise OptionError(f"the option {name} fits neither the input nor the output{hint}")
+    if exporter_class.holds_files and "binary" in readable:
+        reading.setdefault("binary", True)
     return reading, writing
 
 
@@ -142,24 +143,39 @@ def _is_same_file(source: Location, target: Location) -> bool:
 
 
 def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progress) -> None:
-    size = source.stored_size()
-    if size is not None and source.shares:
-        exporter.allowance = allowed_bytes(size, exporter.limits)
+    size, granted = source.stored_size(), 0
+
+    def allow_for_input() -> None:
+        """Bound what sharing expands to by the input's size, which for a pipe grows."""
+        nonlocal granted
+        if source.shares:
+            left = exporter.allowance if granted else 0
+            before, granted = granted, allowed_bytes(size or source.piped, exporter.limits)
+            exporter.allowance = left + granted - before
+
     if exporter.export_source(source, progress):
         return
     if is_document and not exporter.selection.provenance:
-        exporter.export_document(source.value())
+        document = source.value()
+        allow_for_input()
+        exporter.export_document(document)
         return
-    step = 1 if exporter.mode == "stream" else 256
-    export: Callable[[list[Any]], None] = exporter.export_items
-    batches: Iterator[list[Any]]
-    if source.has_provenance and (exporter.keeps_provenance or exporter.selection.provenance):
-        export, entries = exporter.export_entries, iter(source.entries())
-        batches = iter(lambda: list(islice(entries, step)), [])
-    else:
-        batches = ([item] for item in source.items()) if step == 1 else source.batches()
+    export, batches = _batches(source, exporter)
     done = 0
     for batch in batches:
+        allow_for_input()
         export(batch)
         done += len(batch)
         progress(done, source.fraction())
+
+
+def _batches(
+    source: Source, exporter: Exporter
+) -> tuple[Callable[[Any], None], Iterator[list[Any]]]:
+    """The source in lists, of entries if the exporter can use them; and what exports one."""
+    streams = exporter.mode == "stream"
+    if source.has_provenance and (exporter.keeps_provenance or exporter.selection.provenance):
+        entries = ([entry] for entry in source.entries()) if streams else source.entry_batches()
+        return exporter.export_entries, entries
+    items = ([item] for item in source.items()) if streams else source.batches()
+    return exporter.export_items, items

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from datetime import datetime
+from functools import cached_property
 from typing import IO, Any, ClassVar, NoReturn, Self
 
 from graphexport.errors import ExportError, GraphExportError, LimitError
@@ -42,6 +43,9 @@ class Exporter:
 
     keeps_provenance: ClassVar[bool] = False
     """Whether `write_entry` has a use for more than the item."""
+
+    holds_files: ClassVar[bool] = False
+    """Whether the format is for binary files. A source with a `binary` option then gives those."""
 
     notation = Notation(nan="keep")
 
@@ -89,7 +93,6 @@ class Exporter:
         """How many more bytes the items may expand to, as trees."""
         self.resources = ExitStack()
         """What to close at the end. It is given the error if the export is abandoned."""
-        self._expander: Expander | None = None
         self._buffer: list[Any] = []
         self._buffered_bytes = 0
         self._state = "new"
@@ -116,7 +119,7 @@ class Exporter:
         run: int | None = None,
     ) -> None:
         if self._state != "open":
-            self.start_exporting()
+            self.ensure_started()
         try:
             if self.selection.is_active or key is not None or source or fetched_at:
                 self._export_entry(Entry(item, key, source, fetched_at, run))
@@ -148,13 +151,13 @@ class Exporter:
 
     def flush(self) -> None:
         """Hand what is buffered to the operating system."""
-        buffer, self._buffer, self._buffered_bytes = self._buffer, [], 0
-        self.write_buffer(buffer)
+        if self._state == "open":
+            buffer, self._buffer, self._buffered_bytes = self._buffer, [], 0
+            self.write_buffer(buffer)
 
     def finish_exporting(self) -> None:
-        if self._state == "new":
-            Exporter.start_exporting(self)
-        if self._state == "open":
+        if self._state != "finished":
+            self.ensure_started()
             self._guarded(self.end)
             self._state = "finished"
             self.resources.close()
@@ -223,8 +226,16 @@ class Exporter:
     def file(self) -> IO[bytes]:
         """The binary stream that is being written."""
         if self._state == "new":
-            Exporter.start_exporting(self)
+            self.ensure_started()
         return self.output.file
+
+    def ensure_started(self) -> None:
+        if self._state != "open":
+            Exporter.start_exporting(self)
+
+    @cached_property
+    def expander(self) -> Expander:
+        return Expander(self.notation, self.fields, self.limits)
 
     def open_output(self, in_place: bool = False) -> None:
         """A new file is written in place, unless `atomic`, so that it outlasts a kill."""
@@ -238,9 +249,7 @@ class Exporter:
 
     def plain(self, item: Any, is_document: bool = False) -> Any:
         """`item` as a tree in this format's notation. It may reuse parts of `item`."""
-        expander = self._expander
-        if expander is None:
-            expander = self._expander = Expander(self.notation, self.fields, self.limits)
+        expander = self.expander
         try:
             tree = expander.expand(item, None if is_document else self.position)
         finally:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import cython
+
 from graphexport.errors import ExportError, LimitError
 from graphexport.formats.fields import Fields
 from graphexport.formats.notation import Notation
@@ -15,9 +17,6 @@ LIBRARY_DEPTH = 200
 
 _SMALL_TEXT = 256
 _CHILD_SIZE = 32
-
-# The way to a node, as a linked list from its end: (the way to its parent, step), or None.
-_Way = tuple[Any, Any] | None
 
 
 class Linker:
@@ -42,8 +41,9 @@ class Linker:
         """Return the copy of `root`. On an error, nothing of it is kept."""
         top = [root]
         known = len(self._copies), self._text, self._repeated_text
-        pending: list[tuple[Any, _Way, int]] = [(top, None, 0)]
-        way: _Way = None
+        # The way to a node is a linked list from its end: (the way to its parent, step) or None.
+        way: Any = None
+        pending: list[tuple[Any, Any, int]] = [(top, way, 0)]
         step: Any = None
         try:
             while pending:
@@ -73,10 +73,10 @@ class Linker:
             else:
                 self._repeat_text(_length(copy))
             return copy, False
-        copy = self._notation.node(value, self._fields)
+        is_plain = type(value) is dict or type(value) is list
+        copy = value if is_plain else self._notation.node(value, self._fields)
         if type(copy) is dict:
-            has_plain_keys = all(type(key) is str and key.isascii() for key in copy)
-            copy = copy.copy() if has_plain_keys else with_plain_keys(copy, self._notation)
+            copy = copy.copy() if _has_plain_keys(copy) else self._with_other_keys(copy)
         elif type(copy) is list:
             copy = copy.copy()
             if type(value) is tuple and not value:  # Python has only one, which shares nothing.
@@ -90,6 +90,12 @@ class Linker:
         self._copies[id(value)] = value, copy
         return copy, True
 
+    def _with_other_keys(self, node: dict[Any, Any]) -> dict[Any, Any]:
+        for key in node:
+            if isinstance(key, str | bytes):
+                self._copy(key)  # Counts a long key that many dicts have.
+        return with_plain_keys(node, self._notation)
+
     def _repeat_text(self, length: int) -> None:
         """Scalars have no ids, so a long one is written again wherever it occurs."""
         self._text += _SMALL_TEXT
@@ -101,7 +107,8 @@ class Linker:
             )
 
 
-def _is_leaf(value: Any) -> bool:
+@cython.cfunc
+def _is_leaf(value: object) -> bool:
     if type(value) is str:
         return len(value) < _SMALL_TEXT and value.isascii()
     if type(value) is int:
@@ -111,13 +118,19 @@ def _is_leaf(value: Any) -> bool:
     return value is None or type(value) is bool
 
 
+@cython.cfunc
 def _length(scalar: Any) -> int:
     if type(scalar) is int:
         return scalar.bit_length() // 3
     return len(scalar) if isinstance(scalar, str | bytes) else 0
 
 
-def _backwards(way: _Way) -> Iterator[Any]:
+@cython.cfunc
+def _has_plain_keys(node: dict[Any, Any]) -> bool:
+    return all(type(key) is str and _is_leaf(key) for key in node)
+
+
+def _backwards(way: Any) -> Iterator[Any]:
     while way:
         way, step = way
         yield step

@@ -1,10 +1,11 @@
 """`.gx` as one format among the others."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 from graphexport.api import dumps
 from graphexport.errors import GraphExportError
@@ -12,10 +13,9 @@ from graphexport.formats.exporter import Exporter
 from graphexport.formats.registry import Location, OptionError, split_name
 from graphexport.formats.source import Entry, Source
 from graphexport.model import is_item
+from graphexport.store.keys import field_of
+from graphexport.store.reader import Reader
 from graphexport.store.writer import Writer
-
-if TYPE_CHECKING:
-    from graphexport.store.reader import Reader
 
 
 class GxSource(Source):
@@ -36,9 +36,7 @@ class GxSource(Source):
         self._done = 0
 
     @cached_property
-    def reader(self) -> "Reader":
-        from graphexport.store.reader import Reader
-
+    def reader(self) -> Reader:
         is_plain_path = self.path and not split_name(self.path)[2]
         options: dict[str, Any] = self._options
         reader = Reader(self.path if is_plain_path else self.file, limits=self.limits, **options)
@@ -67,6 +65,12 @@ class GxSource(Source):
             self._done += 1
             yield Entry(*entry[:5])
 
+    def entry_batches(self) -> Iterator[list[Entry]]:
+        entries = self.entries()
+        for block in self.reader.catalog.current:
+            yield list(islice(entries, block.live_count))
+        yield list(entries)  # Lets the reader finish its checks.
+
     def fraction(self) -> float | None:
         return self._done / len(self.reader) if self._done else None
 
@@ -90,7 +94,9 @@ class GxExporter(Exporter):
         self.key = key
         self._level = 3 if self.level is None else self.level
         self._writer: Writer | None = None
-        self._is_whole = False
+        self._is_whole = self._may_wait = False
+        self._waiting: list[tuple[Any, int, Any]] = []
+        self._keys: Iterator[Any] = iter(())
 
     def begin(self) -> None:
         is_compressed = bool(split_name(self.path or "")[2])
@@ -118,41 +124,43 @@ class GxExporter(Exporter):
         self.exported, self._is_whole = len(value) if type(value) is list else 1, True
 
     def export_items(self, items: Iterable[Any]) -> None:
-        if type(items) is not list or not self._takes_unchanged(items):
+        """A list is one snapshot, since item by item is slow where they link densely."""
+        if type(items) is not list:
             super().export_items(items)
-            return
-        rest = _Rest(items)
-        while before := len(rest):
-            try:
-                self.writer.write_all(rest)
-            except GraphExportError as error:
-                self._count(before - len(rest) - 1)
-                self.reject_item(self._renumbered(error))
-                self.position += 1
-            else:
-                self._count(before)
+        elif self._takes_unchanged(items):
+            self.ensure_started()
+            positions = range(self.position, self.position + len(items))
+            self.position += len(items)
+            self.exported += len(items)
+            self._write_all(items, positions, [])
+        else:
+            self.export_entries([*map(Entry, items)])
 
     def export_entries(self, entries: Iterable[Entry]) -> None:
-        """As one snapshot where that loses nothing, since dense links make item by item slow."""
-        if type(entries) is list and not self.selection.is_active:
-            keyed = self.key and self.takes_keys
-            if not any(e.source or e.fetched_at or (keyed and e.key is not None) for e in entries):
-                self.export_items([entry.item for entry in entries])
-                return
-        super().export_entries(entries)
+        # A duplicate is known only once the item before it has been written.
+        self._may_wait = type(entries) is list and not self.selection.unique
+        try:
+            super().export_entries(entries)
+        finally:
+            self._may_wait = False
+            self._write_waiting()
 
     def write_item(self, item: Any) -> None:
         self.write_entry(Entry(item))
 
     def write_entry(self, entry: Entry) -> None:
-        item = entry.item
+        item, key, source, fetched_at, _ = entry
         if self._changes_fields(type(item)) and is_item(item):
             item = self.fields.of(item)
-        key = entry.key if self.key and self.takes_keys else None
+        key = key if self.key and self.takes_keys else None
+        if self._may_wait and source is None and fetched_at is None and self._finds(item, key):
+            self._waiting.append((item, self.position, key))
+            return
+        self._write_waiting()
         try:
-            self.writer.write(item, entry.source, entry.fetched_at, key=key)
+            self.writer.write(item, source, fetched_at, key=key)
         except GraphExportError as error:
-            raise self._renumbered(error) from error.__cause__
+            raise _renumbered(error, self.position) from error.__cause__
         if self.mode == "stream":
             self.flush()
 
@@ -172,9 +180,8 @@ class GxExporter(Exporter):
     def _open_writer(self, target: Any) -> Writer:
         options: dict[str, Any] = {"flush_after": None} if self.atomic else {}
         mode = "a" if self.append else "w"
-        writer = Writer(
-            target, mode, key=self.key, level=self._level, limits=self.limits, **options
-        )
+        key = (lambda _: next(self._keys, None)) if self.key is True else self.key
+        writer = Writer(target, mode, key=key, level=self._level, limits=self.limits, **options)
         # Does nothing once `end` has closed it. A crawl that fails keeps its items, as with
         # `gx.open`; a conversion takes them back.
         self.resources.push(
@@ -188,36 +195,74 @@ class GxExporter(Exporter):
         return is_plain and self._writer is None and self.key == key
 
     def _takes_unchanged(self, items: list[Any]) -> bool:
-        is_plain = self.mode != "stream" and not self.selection.is_active
-        return is_plain and not any(map(self._changes_fields, set(map(type, items))))
+        classes = set(map(type, items))
+        return not self.selection.is_active and not any(map(self._changes_fields, classes))
 
     def _changes_fields(self, cls: type) -> bool:
         return self.fields.include_empty or bool(self.fields.serializers(cls))
 
-    def _count(self, written: int) -> None:
-        self.exported += written
-        self.position += written
+    def _finds(self, item: Any, key: Any) -> bool:
+        """Whether `write_all`, which is given no keys, would come to this one."""
+        if key is None or self.key is True:
+            return True
+        found = field_of(item, self.key) if isinstance(self.key, str) else None
+        return type(key) in (str, int) and type(found) is type(key) and found == key
 
-    def _renumbered(self, error: GraphExportError) -> GraphExportError:
-        """The writer counts only the items that it took; messages here count all."""
-        found = re.match(r"item \d+: (?:at (the top level)?)?", str(error))
-        if found is None:
-            return error
-        rest = str(error)[found.end() :]
-        joint = ": " if found[0].endswith(": ") else "" if found[1] or rest[:1] == "[" else "."
-        renumbered = type(error)(f"at [{self.position}]{joint}{rest}")
-        renumbered.__cause__ = error.__cause__
-        return renumbered
+    def _write_waiting(self) -> None:
+        if self._waiting:
+            items, positions, keys = map(list, zip(*self._waiting, strict=True))
+            self._waiting = []
+            self._write_all(items, positions, keys)
+
+    def _write_all(self, items: list[Any], positions: Sequence[int], keys: list[Any]) -> None:
+        """Write items that are counted as exported already."""
+        start = 0
+        while start < len(items):
+            rest = _Rest(items, start)
+            self._keys = iter(_Rest(keys, start))
+            try:
+                self.writer.write_all(rest)
+                break
+            except GraphExportError as error:
+                if isinstance(error, OSError) or rest.reached == start:
+                    raise
+                start = rest.reached
+                self.exported -= 1
+                self.reject(_renumbered(error, positions[start - 1]))
+            finally:
+                self._keys = iter(())
+        if self.mode == "stream":
+            self.flush()
+
+
+def _renumbered(error: GraphExportError, position: int) -> GraphExportError:
+    """The writer counts only the items that it took; messages here count all."""
+    if isinstance(error, OSError):
+        return error
+    cause = re.sub(r"^(item \d+: )?(at the top level: )?", "", str(error))
+    path = cause.removeprefix("at ")
+    joint = ": " if path == cause else "" if path.startswith("[") else "."
+    renumbered = type(error)(f"at [{position}]{joint}{path}")
+    renumbered.__cause__ = error.__cause__
+    return renumbered
 
 
 class _Rest:
-    """What is left of a list. Having a length, it is one snapshot to the writer."""
+    """A list from `start` on, without a copy, which knows how far its first pass has come."""
 
-    def __init__(self, items: list[Any]) -> None:
-        self._items = iter(items)
+    def __init__(self, items: list[Any], start: int) -> None:
+        self._items, self._start = items, start
+        self._first_pass: Iterator[Any] | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        return self._items
+        iterator: Any = iter(self._items)
+        iterator.__setstate__(self._start)
+        self._first_pass = self._first_pass or iterator
+        return cast(Iterator[Any], iterator)
 
     def __len__(self) -> int:
-        return length_hint(self._items)
+        return len(self._items) - self._start
+
+    @property
+    def reached(self) -> int:
+        return len(self._items) - length_hint(self._first_pass, len(self))

@@ -2,13 +2,14 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import count, repeat
 from typing import Any
 
 import orjson
 
-from graphexport.formats.exporter import Exporter
+from graphexport.formats.exporter import BUFFER_BYTES, Exporter
 from graphexport.formats.fields import Fields
 from graphexport.formats.files import has_content
 from graphexport.formats.graph import Linker
@@ -86,6 +87,26 @@ class JsonLinesExporter(Exporter):
         if lacks_newline:
             self.output.write(b"\n")
 
+    def export_items(self, items: Iterable[Any]) -> None:
+        """A list goes a buffer at a time, which is several times as fast for small items."""
+        is_plain = not (self.refs or self.selection.is_active) and self.encoding == "utf-8"
+        if type(items) is not list or not is_plain or type(self) is not JsonLinesExporter:
+            super().export_items(items)
+            return
+        self.ensure_started()
+        done = 0
+        while part := items[done : done + self.buffer_size]:
+            trees = self.expander.expand_all(part, min(self.allowance, BUFFER_BYTES))
+            self.allowance -= self.expander.size
+            self.exported += len(trees)
+            self.position += len(trees)
+            self.buffer(_lines(trees), 0)
+            self.flush()
+            done += len(trees)
+            if len(trees) < len(part):  # The next one is bad or large.
+                self.export_item(items[done])
+                done += 1
+
     def write_item(self, item: Any) -> None:
         if self.refs:
             linker = Linker(self.notation, self.fields, self.limits)
@@ -116,6 +137,16 @@ def encode_tree(tree: Any, indent: int | None = None) -> bytes:
     if indent == 2:
         return data
     return re.sub(rb"\n +", lambda margin: b"\n" + b" " * (len(margin[0]) // 2 * indent), data)
+
+
+def _lines(trees: list[Any]) -> bytes:
+    lines = BytesIO()
+    try:
+        # Each result has some KB of spare room, so it pays to drop one before making the next.
+        lines.writelines(map(orjson.dumps, trees, repeat(None), repeat(orjson.OPT_APPEND_NEWLINE)))
+    except orjson.JSONEncodeError:
+        return b"".join([encode_tree(tree) + b"\n" for tree in trees])
+    return lines.getvalue()
 
 
 def _tokens(tree: Any, indent: int) -> Iterator[bytes]:

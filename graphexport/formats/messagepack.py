@@ -34,7 +34,7 @@ class MsgpackExporter(Exporter):
     )
 
     def encode_item(self, item: Any) -> bytes:
-        data = _pack(item)
+        data = self._pack(item)
         if self.exported or not isinstance(item, dict | list) or len(item) >= _SHORT:
             return data
         wide = (_MAP32 if type(item) is dict else _ARRAY32) + len(item).to_bytes(4)
@@ -44,16 +44,19 @@ class MsgpackExporter(Exporter):
         if type(value) is list or self.selection.is_active or self.output.continues:
             super().export_document(value)
         else:
-            self.buffer(_pack(self.plain(value, is_document=True)), 0)
+            self.buffer(self._pack(self.plain(value, is_document=True)), 0)
             self.exported += 1
 
+    @cached_property
+    def _packer(self) -> Any:
+        return msgpack.Packer()
 
-def _pack(tree: Any) -> bytes:
-    try:
-        data: bytes = msgpack.packb(tree)
-    except ValueError as error:
-        raise LimitError(f"msgpack can't hold this: {error}") from None
-    return data
+    def _pack(self, tree: Any) -> bytes:
+        try:
+            data: bytes = self._packer.pack(tree)
+        except ValueError as error:
+            raise LimitError(f"msgpack can't hold this: {error}") from None
+        return data
 
 
 class MsgpackSource(Source):

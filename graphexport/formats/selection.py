@@ -48,7 +48,7 @@ class Selection:
         self._serializers = serializers or {}
         self._test = where if callable(where) else None
         self._equal = {} if where is None or callable(where) else where
-        self._not_null, self._unique = names_of(not_null), names_of(unique)
+        self._not_null, self.unique = names_of(not_null), names_of(unique)
         self.provenance = provenance
         self.reshapes = bool(columns is not None or serializers or provenance)
         self.is_active = bool(self.reshapes or where or not_null or unique)
@@ -75,7 +75,7 @@ class Selection:
         return self._chosen(row, self.columns)
 
     def accept(self) -> None:
-        if self._unique:
+        if self.unique:
             self._digests.add(self._digest)
 
     def warn_of_unknown_names(self) -> None:
@@ -93,9 +93,9 @@ class Selection:
         return bool(passes and (self._test is None or self._test(item)))
 
     def _is_duplicate(self, row: dict[Any, Any]) -> bool:
-        if not self._unique:
+        if not self.unique:
             return False
-        key = {name: self._find(row, name) for name in self._unique}
+        key = {name: self._find(row, name) for name in self.unique}
         for name, value in key.items():
             if value is None or value is MISSING:
                 raise ExportError(f"the field {name!r}, which tells duplicates, is missing or null")

@@ -63,6 +63,8 @@ class Source:
         self.on_error = on_error
         self.resources = ExitStack()
         """What to close with this source."""
+        self.piped = 0
+        """Bytes read so far from an input that has no `stored_size`."""
         self._stored: IO[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -86,8 +88,10 @@ class Source:
 
     def batches(self) -> Iterator[list[Any]]:
         """The items in lists, which spares a conversion some work for each."""
-        items = iter(self.items())
-        return iter(lambda: list(islice(items, 256)), [])
+        return _in_lists(iter(self.items()))
+
+    def entry_batches(self) -> Iterator[list[Entry]]:
+        return _in_lists(iter(self.entries()))
 
     @property
     def has_provenance(self) -> bool:
@@ -108,11 +112,18 @@ class Source:
             file = sys.stdin.buffer if self.location == "-" else cast(IO[bytes], self.location)
         else:
             file = self._stored = self.resources.enter_context(open(self.path, "rb"))  # noqa: SIM115
+        if self.stored_size() is None:
+            file = _stream(self._counted(file))
         if compression := split_name(self.path or "")[2]:
             file = _stream(files.decompressed(file, compression, self.name, self.limits))
         if self.encoding:
             file = _stream(files.as_utf8(file, self.encoding, self.name))
         return file
+
+    def _counted(self, file: IO[bytes]) -> Iterator[bytes]:
+        for chunk in files.chunks(file):
+            self.piped += len(chunk)
+            yield chunk
 
     def text_chunks(self) -> Iterator[bytes]:
         """The pieces of a file of text, without its byte order mark."""
@@ -142,6 +153,10 @@ class Source:
 
 def items_of(document: Any) -> list[Any]:
     return document if type(document) is list else [document]
+
+
+def _in_lists(values: Iterator[Any]) -> Iterator[list[Any]]:
+    return iter(lambda: list(islice(values, 256)), [])
 
 
 def _stream(pieces: Iterator[bytes]) -> IO[bytes]:

@@ -19,6 +19,9 @@ UNWATCHED_SIZE = cython.declare(cython.longlong, 1 << 14)
 NOTABLE_SIZE = cython.declare(cython.longlong, 256)
 """A smaller subtree is cheaper to walk again than to remember."""
 
+LONG_TEXT = cython.declare(cython.Py_ssize_t, 512)
+"""Longer text counts as a node that may be shared."""
+
 _CURE = "--refs (refs=True) writes each node once in JSON, as do .gx and .cbor"
 
 
@@ -34,6 +37,7 @@ class Expander:
     _limits: Any
     _checks_text: cython.bint
     _max_depth: cython.Py_ssize_t
+    _most_bytes: cython.longlong
     _repeated: cython.longlong
     _open: list[Any]
     _steps: list[Any]
@@ -46,6 +50,7 @@ class Expander:
         self._limits = limits
         self._checks_text = notation.unicode_only
         self._max_depth = MAX_DEPTH
+        self._most_bytes = min(limits.decoded_bytes, 1 << 61)
         self._open = []
         self._steps = []
         self._finished = {}
@@ -64,6 +69,22 @@ class Expander:
             if self._finished:
                 self._finished = {}
 
+    def expand_all(self, values: list[Any], most: cython.double) -> list[Any]:
+        """The trees of as many of `values` as come before an error, or a total `size` of `most`."""
+        trees = []
+        total: cython.longlong = 0
+        for value in values:
+            try:
+                tree = self.expand(value)
+            except GraphExportError:
+                break
+            if total + self.size > most:
+                break
+            total += self.size
+            trees.append(tree)
+        self.size = total
+        return trees
+
     @cython.cfunc
     @cython.final
     def _is_leaf(self, value: object) -> cython.bint:
@@ -72,7 +93,7 @@ class Expander:
         self.size += VALUE_SIZE
         if type(value) is str:
             text: str = value
-            if len(text) > UNWATCHED_SIZE or (self._checks_text and not text.isascii()):
+            if len(text) > LONG_TEXT or (self._checks_text and not text.isascii()):
                 return False
             self.size += len(text)
             return True
@@ -103,6 +124,8 @@ class Expander:
             self.size += len(tree)
         elif type(tree) is int:
             self.size += tree.bit_length() // 3
+        if self.size > self._most_bytes:
+            raise _too_large(f"{self._most_bytes:,} bytes (limits.decoded_bytes)")
         if self.size > UNWATCHED_SIZE and self.size - start > NOTABLE_SIZE:
             self._finished[id(value)] = (value, tree, self.size - start)
         return tree
@@ -123,8 +146,8 @@ class Expander:
     def _repeat(self, size: cython.longlong) -> cython.int:
         self.size += size
         self._repeated += size
-        if self.size > self._limits.decoded_bytes:
-            raise _too_large(f"{self._limits.decoded_bytes:,} bytes (limits.decoded_bytes)")
+        if self.size > self._most_bytes:
+            raise _too_large(f"{self._most_bytes:,} bytes (limits.decoded_bytes)")
         if self.size // max(self.size - self._repeated, UNWATCHED_SIZE) > self._limits.expansion:
             raise _too_large(f"{self._limits.expansion:,} times their size (limits.expansion)")
         return 0
@@ -158,21 +181,17 @@ class Expander:
         tree: dict[Any, Any] = values
         has_odd_keys: cython.bint = False
         for key, value in values.items():
-            if type(key) is str and (not self._checks_text or key.isascii()):
-                self.size += len(cython.cast(str, key))
-            else:
+            if type(key) is not str:
                 has_odd_keys = True
+            if (type(key) is str or type(key) is bytes) and not self._is_leaf(key):
+                self._visit(key)
             if not self._is_leaf(value):
                 child = self._child(key, value)
                 if child is not value:
                     if tree is values:
                         tree = values.copy()
                     tree[key] = child
-        if has_odd_keys:
-            tree = with_plain_keys(tree, self._notation)
-            for key in tree:
-                self._is_leaf(key)
-        return tree
+        return with_plain_keys(tree, self._notation) if has_odd_keys else tree
 
 
 def with_plain_keys(values: dict[Any, Any], notation: Any) -> dict[Any, Any]:

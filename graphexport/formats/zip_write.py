@@ -35,6 +35,7 @@ class ZipExporter(Exporter):
     """
 
     is_text = False
+    holds_files = True
     notation = Notation(keeps=[bytes], nan="string")
 
     def __init__(

@@ -113,6 +113,20 @@ def test_gx_to_gx_loses_nothing(flags):
         ]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("key", ["url", lambda product: product.url])
+@pytest.mark.parametrize("flags", [["--append"], ["--not-null", "url"]])
+def test_a_dense_graph_is_not_written_item_by_item(key, flags):
+    brand = {"products": []}
+    brand["products"] += [Product(f"u{n}", brand) for n in range(1100)]
+    with gx.open("a.gx", "w", key=key) as out:
+        out.write_all(brand["products"])
+    assert convert("a.gx", "b.gx", *flags).stderr == ""
+    with gx.open("b.gx", types=[Product]) as items:
+        assert not difference(list(brand["products"]), list(items))
+        assert items.get("u1099").url == "u1099"
+
+
 def test_a_new_key_replaces_the_old_one():
     convert("feed.jsonl", "a.gx", "--key", "name")
     assert "missing" in convert("a.gx", "b.gx", "--key", "price", status=1).stderr
@@ -140,6 +154,8 @@ def test_sharing_across_items_cannot_fill_the_disk(folder, hub, flags):
     gx.dump([hub] * 10_000, "a.gx")
     result = convert("a.gx", "a.jsonl", *flags, "--max-expansion", "64", status=1)
     assert "--max-expansion" in result.stderr
+    piped = (folder / "a.gx").read_bytes()
+    convert("-", "a.jsonl", *flags, "--from", "gx", "--max-expansion", "64", input=piped, status=1)
     assert not (folder / "a.jsonl").exists()
 
 
@@ -202,6 +218,8 @@ def test_what_was_streamed_from_a_pipe_outlasts_a_fault(folder):
         ["feed.jsonl", "a.json", "--table", "t"],
         ["feed.jsonl", "a.csv", "--separator", "ab"],
         ["feed.jsonl", "a.csv", "--where", "x"],
+        ["feed.jsonl", "a.json", "--option", "indent=x"],
+        ["feed.jsonl", "a.json", "--option", "on_error=x"],
         ["feed.jsonl", "sqlite:///a.db"],
         ["feed.jsonl", "feed.jsonl", "--append"],
     ],

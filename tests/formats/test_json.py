@@ -31,6 +31,11 @@ class Colour(enum.Enum):
     RED = "red"
 
 
+def long_keys():
+    key = "k" * 1_000_000
+    return [{key: 0} for _ in range(10_000)]
+
+
 @given(documents, st.sampled_from([None, 1, 2, 4]))
 def test_output_is_what_the_standard_library_reads(value, indent):
     assert repr(json.loads(json_bytes(value, indent=indent))) == repr(value)
@@ -162,13 +167,15 @@ def test_a_cycle_is_an_error_that_points_to_refs():
 
 def test_sharing_is_written_out_within_limits():
     assert json.loads(json_bytes(doubling(12))) == doubling(12)
-    for bomb in (doubling(100), ["x" * 100_000] * 100_000):
+    for bomb in (doubling(100), ["x" * 10_000] * 100_000, long_keys()):
         with pytest.raises(LimitError, match=r"limits\.expansion.*--refs"):
             json_bytes(bomb)
     with pytest.raises(LimitError):
         json_bytes(doubling(14), limits=Limits(expansion=2))
     with pytest.raises(LimitError, match="repeated text"):
         json_bytes(["x" * 10_000_000] * 100_000, refs=True)
+    with pytest.raises(LimitError, match="repeated text"):
+        json_bytes(long_keys(), refs=True)
     assert len(json_bytes(doubling(100), refs=True)) < 5000
 
 
