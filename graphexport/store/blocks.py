@@ -1,6 +1,7 @@
 """Decode blocks: their items, with sharing restored between blocks, and their notes."""
 
 import datetime as dt
+import gc
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -149,7 +150,7 @@ class BlockReader:
         """Each block with all its items. A node that blocks share is held until its last use."""
         plans = self._plan(blocks)
         shared: dict[int, Any] = {}
-        for block in blocks:
+        for block in _collecting(blocks):
             links = plans.pop(block, None)
             if links is None:
                 yield block, self.items(block)
@@ -239,6 +240,20 @@ class BlockReader:
             if len(items) != (block.count if count < 0 else count):
                 raise FormatError(f"it should hold {block.count:,} items, not {len(items):,}")
         return items, kept
+
+
+def _collecting(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Between blocks, free the cyclic items that the caller has let go.
+
+    Python sees the building of a whole block as one round of allocation, so it would let a
+    hundred blocks of garbage pile up. Where there is none to find, look less and less often.
+    """
+    due = pause = 1
+    for number, block in enumerate(blocks):
+        if number >= due and gc.isenabled():
+            pause = 1 if gc.collect(1) else 4 * pause
+            due = number + pause
+        yield block
 
 
 def _with_fields(keys: list[Any], items: list[Any], field: KeySource) -> list[Any]:

@@ -75,6 +75,7 @@ class Part:
             reader = BlockReader(source, classes, checked(limits or DEFAULT_LIMITS))
             for block, items in reader.stream(self.blocks):
                 yield from block.current(items)
+                del items
         finally:
             source.close()
 
@@ -179,6 +180,7 @@ class Reader:
             if positions is None:
                 for block, items in self._blocks.stream(self.catalog.current):
                     yield block.current(items)
+                    del items  # Or two blocks would be held, while the next is built.
                     self.guard.check()
                 self._check_other_frames()
                 return
@@ -208,6 +210,7 @@ class Reader:
                     latest, sources, times = _updated(seen, block.run, sources, times)
                 columns = map(block.current, (items, keys, sources, times, latest, runs))
                 yield from map(tuple.__new__, repeat(Entry), zip(*columns, strict=True))
+                del items, columns
                 self.guard.check()
             self._check_other_frames()
 

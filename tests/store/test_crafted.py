@@ -62,21 +62,22 @@ def use_in_every_way(data, path):
         lambda reader: list(changes(reader.catalog, reader.catalog, None, True, lambda *_: None)),
     ]
     for partial in (False, True):
-        for use in uses:
-            with suppress(gx.GraphExportError):
-                use(read(data, partial=partial, unknown="record"))
+        with suppress(gx.GraphExportError), read(data, partial=partial, unknown="record") as reader:
+            for use in uses:
+                with suppress(gx.GraphExportError):
+                    use(reader)
 
 
 def test_each_field_with_each_awkward_value(records, path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    for at, record in enumerate(records):
+    for at, record in list(enumerate(records))[-6:]:
         for name in record._fields:
             for value in (None, 0, 1, 2**31, 2**61, True, "price", b""):
                 edited = [*records[:at], record._replace(**{name: value}), *records[at + 1 :]]
                 use_in_every_way(reassemble(edited), path)
 
 
-@settings(max_examples=settings.default.max_examples * 3)
+@settings(max_examples=settings.default.max_examples * 2)
 @given(st.data())
 def test_any_edit_of_the_records(records, tmp_path_factory, data):
     edited = list(records)

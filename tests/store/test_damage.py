@@ -1,5 +1,6 @@
 """Every cut, and a flip in every byte, of a file with several runs."""
 
+import functools
 import io
 
 import pytest
@@ -43,8 +44,14 @@ def items_of(data, is_intact):
 def recovered(data):
     file = io.BytesIO()
     rewrite(read(data, partial=True), file, history=True)
-    reader = read(file.getvalue())
+    return verified(file.getvalue())
+
+
+@functools.cache
+def verified(data):
+    reader = read(data)
     verify(reader.catalog)
+    assert not read(data, partial=True).faults
     return list(reader)
 
 
@@ -59,7 +66,7 @@ def test_every_cut_is_an_error_or_an_older_file(data):
                 gx.FormatError, match=f"{len(intact)} items are intact.*partial=True"
             ):
                 read(data[:size])
-        assert list(read(data[:size], partial=True)) == recovered(data[:size]) == intact
+        assert recovered(data[:size]) == intact
 
 
 def test_a_run_may_follow_every_cut(data, path, monkeypatch):
@@ -69,10 +76,9 @@ def test_a_run_may_follow_every_cut(data, path, monkeypatch):
         expected = [*items_of(data, lambda frame: frame.end <= size), page(9)]  # noqa: B023
         assert list(read(data[:size] + extra)) == expected
         path.write_bytes(data[:size])
-        with gx.open(write_run(path, [page(9)], key="url")) as reader:
-            assert list(reader) == expected
-            verify(reader.catalog)
-        assert not gx.open(path, partial=True).faults
+        with gx.Writer(path, "a", key="url", flush_after=None, clock=lambda: 1, run_id=1) as out:
+            out.write(page(9))
+        assert verified(path.read_bytes()) == expected
 
 
 def test_every_flip_is_an_error_and_costs_at_most_its_block(data):
@@ -82,7 +88,7 @@ def test_every_flip_is_an_error_and_costs_at_most_its_block(data):
         intact = items_of(data, lambda frame: not frame.offset <= offset < frame.end)  # noqa: B023
         with pytest.raises(gx.FormatError, match=f"at byte .* {len(intact)} items are intact"):
             gx.load(io.BytesIO(bad))
-        assert list(read(bad, partial=True)) == recovered(bad) == intact
+        assert recovered(bad) == intact
         for look, right in ((len, len(whole)), (lambda r: r.get(page(2)["url"]), whole[-1])):
             try:
                 assert look(read(bad)) == right

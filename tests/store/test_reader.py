@@ -95,6 +95,17 @@ def test_a_shared_node_is_let_go_after_its_last_use(path):
     assert shared() is None
 
 
+def test_cyclic_items_do_not_pile_up(path):
+    def cyclic():
+        node = Node("item")
+        node.link = node
+        return node
+
+    write_run(path, *([cyclic() for _ in range(1000)] for _ in range(30)))
+    alive = weakref.WeakSet()
+    assert max(alive.add(item) or len(alive) for item in gx.open(path, types=TYPES)) < 3000
+
+
 def test_a_lookup_reads_a_small_part_of_the_file(path, monkeypatch):
     with gx.open(path, "w", key="id") as out:
         out.write_all({"id": n, "noise": os.urandom(50)} for n in range(100_000))

@@ -1,6 +1,7 @@
 """Small item files, and ways to take them apart."""
 
 import datetime as dt
+import functools
 import io
 
 import graphexport as gx
@@ -39,6 +40,7 @@ def read(data, **options):
     return gx.open(io.BytesIO(data), **options)
 
 
+@functools.lru_cache(4)
 def frames_of(data):
     return list(read(data, partial=True).frames())
 
