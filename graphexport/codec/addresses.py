@@ -1,7 +1,7 @@
 """Tell whether the walk has met a node before."""
 
 import cython
-from cython.cimports.graphexport.codec import addresses as a
+import cython.cimports.graphexport.codec.addresses as a
 from cython.cimports.graphexport.codec.addresses import Place
 from cython.cimports.graphexport.codec.layout import Object
 from cython.cimports.graphexport.codec.nodes import Expander

@@ -3,7 +3,7 @@
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.graphexport.codec.layout import Objects
 from cython.cimports.graphexport.wire.source import Source
 

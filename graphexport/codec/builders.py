@@ -3,9 +3,9 @@
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.codec.builders as b
+import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.cpython.set import PySet_New
-from cython.cimports.graphexport.codec import builders as b
-from cython.cimports.graphexport.codec import layout as py
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.plans import slot_offsets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release

@@ -4,8 +4,8 @@ import gc
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import built as b
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.built as b
+import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.source import Source

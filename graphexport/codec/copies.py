@@ -5,8 +5,8 @@ by rules that depend on the tape alone, so the same graph always gets the same c
 """
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.copies import Candidate, Span
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, zeroed
 from cython.cimports.graphexport.wire.tape import Tape
 from cython.cimports.libc.stdint import uint32_t, uint64_t

@@ -7,18 +7,18 @@ its parent when it is finished.
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.codec.builders as b
+import cython.cimports.graphexport.codec.decoder as d
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.tuple import PyTuple_New
-from cython.cimports.graphexport.codec import builders as b
-from cython.cimports.graphexport.codec import decoder as d
-from cython.cimports.graphexport.codec import layout as py
 from cython.cimports.graphexport.codec.atoms import build_atom
 from cython.cimports.graphexport.codec.builders import Builder
 from cython.cimports.graphexport.codec.built import HEIGHT_MASK, OWNED, Built
 from cython.cimports.graphexport.codec.decoder import Frame, Frames
 from cython.cimports.graphexport.codec.definitions import Definitions, Shape
 from cython.cimports.graphexport.codec.layout import Object, Objects
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.source import STRUCTURE, Source
 from cython.cimports.graphexport.wire.streams import Column

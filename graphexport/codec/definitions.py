@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.builders import Builder, builder_for
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
 from cython.cimports.graphexport.wire.source import Source
 

@@ -7,9 +7,10 @@ Meeting it again writes that number.
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import addresses as a
-from cython.cimports.graphexport.codec import layout as py
-from cython.cimports.graphexport.codec import plans as p
+import cython.cimports.graphexport.codec.addresses as a
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.codec.plans as p
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.addresses import Identity
 from cython.cimports.graphexport.codec.atoms import text_cost
 from cython.cimports.graphexport.codec.copies import Copies
@@ -17,7 +18,6 @@ from cython.cimports.graphexport.codec.encoder import Frame, Frames
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander, find_plan
 from cython.cimports.graphexport.codec.plans import Plan
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.block import pack_block
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.serial import SerialLayout
@@ -226,7 +226,7 @@ def _write_float(encoder: Encoder, frame: Frames, value: cython.double) -> cytho
     bits: uint64_t = 0
     memcpy(cython.address(bits), cython.address(value), 8)
     # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
-    scale: cython.int = 9 if fabs(value) < 1e6 else 3
+    scale: cython.int = 8 if fabs(value) < 1e7 else 3
     if encoder.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
         scaled: cython.double = value * t.POWERS_OF_TEN[scale]
         digits: int64_t = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))

@@ -3,9 +3,9 @@
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.codec.plans as p
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
-from cython.cimports.graphexport.codec import layout as py
-from cython.cimports.graphexport.codec import plans as p
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander
 from cython.cimports.libc.string import memcpy

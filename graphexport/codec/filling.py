@@ -7,7 +7,7 @@ construction. Then it is filled and checked: a set that cannot find its members 
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.layout as py
 
 from graphexport.codec.members import HashBudget, are_simple
 from graphexport.errors import ClassError, FormatError, LimitError

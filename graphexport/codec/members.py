@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.graphexport.codec.probing import crowding
 
 from graphexport.errors import ExportError, LimitError

@@ -7,12 +7,12 @@ whatever hooks, finalizers and other threads do to it afterwards.
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.codec.plans as p
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.set import PySet_Contains
-from cython.cimports.graphexport.codec import layout as py
-from cython.cimports.graphexport.codec import plans as p
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.plans import Plan, plan_for
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve
 
 from graphexport.errors import ExportError

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
-from cython.cimports.graphexport.codec import plans as p
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.codec.plans as p
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
 
 from graphexport.errors import ExportError

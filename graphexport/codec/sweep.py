@@ -7,7 +7,7 @@ counting the references that come from inside the window.
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import layout as py
+import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.graphexport.codec.entries import Entry
 from cython.cimports.graphexport.codec.layout import Object
 from cython.cimports.graphexport.codec.window import Window

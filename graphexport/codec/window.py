@@ -7,9 +7,9 @@ changed, which is found by comparing each with a snapshot of its parts.
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec import addresses as a
-from cython.cimports.graphexport.codec import layout as py
-from cython.cimports.graphexport.codec import plans as p
+import cython.cimports.graphexport.codec.addresses as a
+import cython.cimports.graphexport.codec.layout as py
+import cython.cimports.graphexport.codec.plans as p
 from cython.cimports.graphexport.codec.addresses import Addresses, Identity
 from cython.cimports.graphexport.codec.entries import Entry
 from cython.cimports.graphexport.codec.layout import Object, Objects

@@ -3,8 +3,8 @@
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.block import Allowance
 from cython.cimports.graphexport.wire.columns import ColumnLayout
 from cython.cimports.graphexport.wire.frames import open_frame, seal_frame

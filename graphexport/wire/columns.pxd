@@ -8,6 +8,10 @@ cdef struct Column:
     int inner  # the column of its lists' elements; 0 until one is needed
     int depth  # lists around it, since the nearest field
     Buffer tokens, text
+    size_t strings  # ended or renumbered so far
+    int failures  # how badly renumbering has gone of late
+    const char* models[32]
+    unsigned char model_sizes[32]  # 0 for a string that is no model
     Buffer numbers[32]  # by tag
 
 cdef struct Level:
@@ -19,7 +23,7 @@ cdef class ColumnLayout:
     cdef Tape tape
     cdef Buffer columns  # pointers to Column
     cdef Buffer name_columns  # by text entry; 0 for text that names no field
-    cdef Buffer levels, long_texts, head
+    cdef Buffer levels, shared_texts, head
     cdef int count, names
     cdef list pieces
     cdef Py_ssize_t size

@@ -7,10 +7,10 @@ dict used as a map, all share one.
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import (
     Buffer,
     empty,
@@ -21,9 +21,10 @@ from cython.cimports.graphexport.wire.buffer import (
     zeroed,
 )
 from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Words
+from cython.cimports.graphexport.wire.digits import digit_difference
 from cython.cimports.graphexport.wire.packing import NumberPacker
 from cython.cimports.graphexport.wire.tape import Shape, Tape
-from cython.cimports.graphexport.wire.texts import Text, Texts
+from cython.cimports.graphexport.wire.texts import PyUnicode_IS_COMPACT_ASCII, Text, Texts
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -31,6 +32,8 @@ ROOT = cython.declare(cython.int, 0)
 RARE = cython.declare(cython.int, 1)
 MIN_USES = cython.declare(cython.Py_ssize_t, 8)
 MAX_LIST_DEPTH = cython.declare(cython.int, 4)
+MIN_RENUMBERED = cython.declare(cython.Py_ssize_t, 8)
+MAX_FAILURES = cython.declare(cython.int, 32)
 OWN_TABLES = cython.declare(cython.Py_ssize_t, 400)
 """The size from which a stream repays entropy tables of its own."""
 
@@ -43,7 +46,7 @@ class ColumnLayout:
         self.columns = empty()
         self.name_columns = empty()
         self.levels = empty()
-        self.long_texts = empty()
+        self.shared_texts = empty()
         self.head = empty()
         self.count = self.names = self.size = 0
         self.pieces: list[Any] = []
@@ -61,7 +64,7 @@ class ColumnLayout:
         release(cython.address(self.columns))
         release(cython.address(self.name_columns))
         release(cython.address(self.levels))
-        release(cython.address(self.long_texts))
+        release(cython.address(self.shared_texts))
         release(cython.address(self.head))
 
     @cython.cfunc
@@ -185,8 +188,13 @@ def _put(
     layout: ColumnLayout, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
 ) -> cython.int:
     if tag == t.STR:
-        word: uint64_t = _put_text(layout, column, layout.tape.texts, operand)
-        tag, operand = word & 0xFF, word >> 8
+        return _put_text(layout, column, layout.tape.texts, operand)
+    return _put_token(column, tag, operand)
+
+
+@cython.cfunc
+@cython.inline
+def _put_token(column: cython.pointer[Column], tag: cython.int, operand: uint64_t) -> cython.int:
     token: cython.p_uchar = _room(cython.address(column.tokens), 1)
     # Structure is coded with its tag; values stay whole in one stream, where they transform well.
     if tag > t.REF and operand < t.INLINE[tag].span:
@@ -202,21 +210,51 @@ def _put(
 @cython.inline
 def _put_text(
     layout: ColumnLayout, column: cython.pointer[Column], texts: Texts, entry: cython.Py_ssize_t
-) -> uint64_t:
+) -> cython.int:
     word: uint64_t = texts.token(entry)
     if word & 0xFF == t.TEXT_REF or word == t.NEXT_TEXT:
-        return word
+        return _put_token(column, word & 0xFF, word >> 8)
     text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
-    if text.size >= t.LONG_TEXT:
-        cython.cast(cython.p_uint, _room(cython.address(layout.long_texts), 4))[0] = entry
-        return word
-    ended: cython.bint = text.tag == t.STR
-    out: cython.p_uchar = _room(cython.address(column.text), text.size + ended)
-    memcpy(out, text.data, text.size)
-    if not ended:
-        return word
-    out[text.size] = 0xFF  # no UTF-8 has this byte
-    return t.ENDED_STR
+    ended: cython.bint = text.tag == t.STR and text.size < t.LONG_TEXT
+    if ended and _put_renumbered(column, text):
+        return 0
+    if text.size >= t.LONG_TEXT or (ended and column.strings <= t.MODELS):
+        cython.cast(cython.p_uint, _room(cython.address(layout.shared_texts), 4))[0] = entry
+    else:
+        out: cython.p_uchar = _room(cython.address(column.text), text.size + ended)
+        memcpy(out, text.data, text.size)
+        if ended:
+            out[text.size] = t.END
+    return _put_token(column, t.ENDED_STR if ended else text.tag, text.size)
+
+
+@cython.cfunc
+@cython.inline
+def _put_renumbered(column: cython.pointer[Column], text: cython.pointer[Text]) -> cython.bint:
+    """Write `text` as a change of digits in a recent string, if it is one, and remember it."""
+    newest: cython.size_t = column.strings
+    column.strings += 1
+    if column.failures >= MAX_FAILURES:
+        return False
+    usable: cython.bint = text.size >= MIN_RENUMBERED and PyUnicode_IS_COMPACT_ASCII(text.owner)
+    difference: int64_t = 0
+    back: cython.size_t = 0 if usable else t.MODELS
+    while back < t.MODELS:
+        place: cython.size_t = (newest - 1 - back) % t.MODELS
+        if column.model_sizes[place] == text.size and digit_difference(
+            column.models[place], text.data, text.size, cython.address(difference)
+        ):
+            break
+        back += 1
+    column.models[newest % t.MODELS] = text.data
+    column.model_sizes[newest % t.MODELS] = text.size if usable else 0
+    if back == t.MODELS:
+        column.failures += 1
+        return False
+    column.failures = max(column.failures - 1, -8 * MAX_FAILURES)
+    _put_token(column, t.RENUMBERED, difference)
+    _room(cython.address(column.tokens), 1)[0] = t.INLINE[t.UINT].first + back
+    return True
 
 
 @cython.cfunc
@@ -283,10 +321,27 @@ def _gather(layout: ColumnLayout) -> cython.int:
     layout.pieces.append(None)
     for i in range(layout.count):
         _add_piece(layout, columns[i].text.data, columns[i].text.size)
+    return _add_shared_text(layout)
+
+
+@cython.cfunc
+def _add_shared_text(layout: ColumnLayout) -> cython.int:
+    """Long text is viewed where it lies, and each stretch of short text between is joined."""
     texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
-    for i in range(layout.long_texts.size // 4):
-        text = texts + cython.cast(cython.p_uint, layout.long_texts.data)[i]
-        _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
+    short = bytearray()
+    i: cython.Py_ssize_t
+    for i in range(layout.shared_texts.size // 4):
+        text = texts + cython.cast(cython.p_uint, layout.shared_texts.data)[i]
+        if text.size < t.LONG_TEXT:
+            short += text.data[: text.size]
+            short.append(t.END)
+        else:
+            layout.pieces.append(short)
+            layout.size += len(short)
+            short = bytearray()
+            _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
+    layout.pieces.append(short)
+    layout.size += len(short)
     return 0
 
 

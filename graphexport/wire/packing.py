@@ -5,7 +5,7 @@ All arithmetic on values is modulo 2**64.
 """
 
 import cython
-from cython.cimports.graphexport.wire import tokens as t
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.wire.buffer import (
     Buffer,
     empty,
@@ -59,14 +59,12 @@ class NumberPacker:
             listed: Transform = _best_transform(table, distinct)
             width: cython.int = 1 if distinct < 256 else 2
             if listed.bits + _index_bits(indices, count, width) + 32 < direct.bits:
-                extend(out, 1)[0] = t.TABLE | width
+                unsplit: cython.bint = width == 2 and _follow_habit(self, count, distinct)
+                extend(out, 1)[0] = t.TABLE | width | t.UNSPLIT * unsplit
                 put_varint(out, count)
                 _put_stream(table, distinct, listed, out)
-                i: cython.Py_ssize_t
-                for i in range(count):
-                    values[i] = indices[i]
-                self.count, self.width = count, width
-                return _put_planes(values, count, width, out)
+                self.count, self.width = count << unsplit, width - unsplit
+                return _put_indices(indices, count, width, unsplit, out)
         self.count, self.width = count, direct.flags & t.WIDTH_MASK
         return _put_stream(values, count, direct, out)
 
@@ -97,6 +95,40 @@ def _put_planes(
         for i in range(count):
             plane[i] = values[i] >> 8 * byte
     return 0
+
+
+@cython.cfunc
+def _put_indices(
+    indices: cython.pointer[uint16_t],
+    count: cython.Py_ssize_t,
+    width: cython.int,
+    unsplit: cython.bint,
+    out: cython.pointer[Buffer],
+) -> cython.int:
+    low: cython.p_uchar = extend(out, width * count)
+    high: cython.p_uchar = low + (1 if unsplit else count * (width - 1))
+    i: cython.Py_ssize_t
+    for i in range(count):
+        high[i << unsplit] = indices[i] >> 8
+        low[i << unsplit] = indices[i]
+    return 0
+
+
+@cython.cfunc
+def _follow_habit(
+    packer: NumberPacker, count: cython.Py_ssize_t, distinct: cython.Py_ssize_t
+) -> cython.bint:
+    """Whether indices mostly follow the same one as last time, so zstd finds long matches."""
+    indices = cython.cast(cython.pointer[uint16_t], packer.indices.data)
+    followers = cython.cast(
+        cython.pointer[uint16_t], zeroed(cython.address(packer.slots), 2 * (distinct + 1))
+    )
+    expected: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    for i in range(1, min(count, 4 * SAMPLE)):
+        expected += followers[indices[i - 1]] == indices[i] != 0
+        followers[indices[i - 1]] = indices[i]
+    return 3 * expected > min(count, 4 * SAMPLE)
 
 
 @cython.cfunc

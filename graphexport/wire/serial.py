@@ -1,7 +1,7 @@
 """The serial layout: each token followed by its operand and its text, in the order of the walk."""
 
 import cython
-from cython.cimports.graphexport.wire import tokens as t
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, reserve
 from cython.cimports.graphexport.wire.serial import Gap
 from cython.cimports.graphexport.wire.tape import Tape

@@ -3,11 +3,10 @@
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
-from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.block import Allowance, allowance
 from cython.cimports.graphexport.wire.buffer import (
     Cursor,
@@ -17,8 +16,10 @@ from cython.cimports.graphexport.wire.buffer import (
     take_varint,
     zeroed,
 )
+from cython.cimports.graphexport.wire.digits import renumber
 from cython.cimports.graphexport.wire.source import Recent
 from cython.cimports.graphexport.wire.streams import Column, Streams, next_number
+from cython.cimports.graphexport.wire.utf8 import decode_utf8
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
 
@@ -88,6 +89,8 @@ class Source:
         elif tag >= t.STR:
             operand = next_number(streams.numbers[tag])
 
+        if tag == t.RENUMBERED:
+            return _add_model(self, streams, renumber(_model(streams), operand))
         if tag >= t.FLOAT or tag == t.UINT:
             return _shared_number(self, tag, operand)
         if tag >= t.REF:
@@ -95,8 +98,10 @@ class Source:
             return STRUCTURE
         if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
             return _earlier_text(self, operand if tag == t.TEXT_REF else self.last_ref + 1)
-        if tag >= t.ENDED_STR:
-            return _new_text(self, streams.text, tag, operand)
+        if tag == t.ENDED_STR:
+            return _add_model(self, streams, _ended_text(self, streams))
+        if tag >= t.STR:
+            return _add_text(self, _sized_text(self, streams.text, tag, operand))
         return None if tag == t.NONE else cython.cast(cython.bint, tag == t.TRUE)
 
     @cython.cfunc
@@ -216,26 +221,51 @@ def _earlier_text(source: Source, number: uint64_t) -> object:
 
 @cython.cfunc
 @cython.inline
-def _new_text(
-    source: Source, cursor: cython.pointer[Cursor], tag: cython.int, size: uint64_t
-) -> object:
-    start = cython.cast(cython.p_const_char, cursor.at)
-    if tag == t.ENDED_STR:
-        end = cython.cast(cython.p_const_char, memchr(start, 0xFF, cursor.end - cursor.at))
-        if end == cython.NULL:
-            raise FormatError("a string has no end")
-        size = end - start
-        cursor.at += size + 1
-    else:
-        holder = cython.address(source.streams.rest) if size >= t.LONG_TEXT else cursor
-        start = cython.cast(cython.p_const_char, take(holder, size))
-    text: object
-    if tag <= t.STR:
-        text = PyUnicode_DecodeUTF8(start, size, "surrogatepass")
-    elif tag == t.BYTES:
-        text = start[:size]
-    else:
-        text = int.from_bytes(start[:size], "little", signed=True)
+def _add_text(source: Source, text: object) -> object:
     source.last_text = len(source.texts)
     source.texts.append(text)
     return text
+
+
+@cython.cfunc
+@cython.inline
+def _add_model(source: Source, column: cython.pointer[Column], text: object) -> object:
+    _add_text(source, text)
+    column.models[column.strings % t.MODELS] = cython.cast(cython.pointer[PyObject], text)
+    column.strings += 1
+    return text
+
+
+@cython.cfunc
+@cython.inline
+def _model(column: cython.pointer[Column]) -> object:
+    back: cython.size_t = take(column.tokens, 1)[0] - t.INLINE[t.UINT].first
+    if back >= t.MODELS or back >= column.strings:
+        raise FormatError("a renumbered string has no model")
+    return cython.cast(object, column.models[(column.strings - 1 - back) % t.MODELS])
+
+
+@cython.cfunc
+@cython.inline
+def _ended_text(source: Source, column: cython.pointer[Column]) -> object:
+    cursor = column.text if column.strings >= t.MODELS else cython.address(source.streams.rest)
+    start: cython.p_const_uchar = cursor.at
+    most: cython.Py_ssize_t = min(cursor.end - start, t.LONG_TEXT)
+    end = cython.cast(cython.p_const_uchar, memchr(start, t.END, most))
+    if end == cython.NULL:
+        raise FormatError("a short string has no end")
+    cursor.at = end + 1
+    return decode_utf8(start, end - start)
+
+
+@cython.cfunc
+@cython.inline
+def _sized_text(
+    source: Source, cursor: cython.pointer[Cursor], tag: cython.int, size: uint64_t
+) -> object:
+    holder = cython.address(source.streams.rest) if size >= t.LONG_TEXT else cursor
+    start: cython.p_const_uchar = take(holder, size)
+    if tag == t.STR:
+        return decode_utf8(start, size)
+    data: bytes = start[:size]
+    return data if tag == t.BYTES else int.from_bytes(data, "little", signed=True)

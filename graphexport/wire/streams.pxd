@@ -1,3 +1,4 @@
+from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
 from graphexport.wire.buffer cimport Buffer, Cursor
@@ -5,6 +6,7 @@ from graphexport.wire.buffer cimport Buffer, Cursor
 cdef struct Stream:
     const unsigned char* planes
     Py_ssize_t count, done
+    Py_ssize_t step, stride  # from a number to the next, and from a byte of one to its next
     int flags
     uint64_t base, factor  # with DELTA, `base` is the last value read
     uint64_t* table  # owned
@@ -15,12 +17,14 @@ cdef struct Column:
     Cursor* text
     Cursor own_tokens, own_text
     int inner
+    size_t strings  # ended or renumbered so far
+    PyObject* models[32]  # the last of them, borrowed
     Stream* numbers[32]  # by tag; owned
 
 cdef class Streams:
     cdef Buffer columns, name_columns
     cdef Py_ssize_t count, names, tokens
-    cdef Cursor rest  # the long text or, in the serial layout, everything
+    cdef Cursor rest  # the shared text or, in the serial layout, everything
     cdef bint serial
 
     cdef int open(self, const unsigned char* body, Py_ssize_t size, bint serial)

@@ -4,8 +4,8 @@ The serial layout is the case of one column whose streams are all the same curso
 """
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import (
     Cursor,
     empty,
@@ -167,10 +167,12 @@ def _open_stream(
 ) -> cython.int:
     stream.flags = take(rest, 1)[0]
     width: cython.int = stream.flags & t.WIDTH_MASK
-    if width > 8 or stream.flags ^ width > t.TABLE:
+    if width > 8 or stream.flags & ~t.UNSPLIT ^ width > t.TABLE:
         raise FormatError(f"a number stream has the unknown form {stream.flags:#x}")
     stream.count = take_count(rest, most, "the length of a number stream")
     stream.factor = 1
+    stream.step = width if stream.flags & t.UNSPLIT else min(width, 1)
+    stream.stride = 1 if stream.flags & t.UNSPLIT else stream.count
     if stream.flags & t.TABLE:
         _read_table(rest, stream)
     else:
@@ -186,7 +188,7 @@ def _open_stream(
 def _read_table(rest: cython.pointer[Cursor], stream: cython.pointer[Stream]) -> cython.int:
     if rest.at < rest.end and rest.at[0] & t.TABLE:
         raise FormatError("a table of numbers has a table itself")
-    listed = Stream(cython.NULL, 0, 0, 0, 0, 0, cython.NULL, 0, 0)
+    listed = Stream(cython.NULL, 0, 0, 0, 0, 0, 0, 0, cython.NULL, 0, 0)
     _open_stream(rest, cython.address(listed), min(stream.count, 0xFFFF))
     stream.table = cython.cast(cython.pointer[uint64_t], _allocate(listed.count + 1, 8))
     stream.table_size = listed.count
@@ -203,7 +205,8 @@ def next_number(stream: cython.pointer[Stream]) -> uint64_t:
     raw: uint64_t = 0
     byte: cython.int
     for byte in range(stream.flags & t.WIDTH_MASK):
-        raw |= cython.cast(uint64_t, stream.planes[byte * stream.count + stream.done]) << 8 * byte
+        raw |= cython.cast(uint64_t, stream.planes[byte * stream.stride]) << 8 * byte
+    stream.planes += stream.step
     stream.done += 1
     if stream.flags & t.DELTA:
         stream.base += stream.factor * (raw >> 1 ^ -(raw & 1))

@@ -7,8 +7,8 @@ A token is one 64-bit word (see tokens.pxd), and all text is a STR word holding 
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.ref import PyObject
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release, reserve
 from cython.cimports.graphexport.wire.tape import Mark, Objects, Shape
 from cython.cimports.graphexport.wire.texts import (

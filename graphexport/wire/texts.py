@@ -8,9 +8,9 @@ import os
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
-from cython.cimports.graphexport.wire import tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
 from cython.cimports.graphexport.wire.texts import (
     COSTLY,

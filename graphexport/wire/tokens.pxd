@@ -28,6 +28,7 @@ cdef enum:
     # A signed operand. DECIMAL + k is the operand divided by ten to the power k.
     INT = 21
     DECIMAL = 22
+    RENUMBERED = 31
     TAGS = 32
 
     # A STANDARD token's operand is the number of its parts, shifted over its type's code.
@@ -38,6 +39,13 @@ cdef enum:
 
     # Text from this length on is never moved among the short text, nor hashed whole if avoidable.
     LONG_TEXT = 256
+
+    # A column remembers this many ended or renumbered strings, as models for the next. Its first
+    # so many lie among the long text, where small columns share what they have in common.
+    MODELS = 32
+
+    # Ends an ENDED_STR; no UTF-8 has this byte.
+    END = 0xFF
 
     MAX_COLUMNS = 4096
     MAX_COPY_HEIGHT = 32
@@ -59,6 +67,7 @@ cdef enum:
     DELTA = 0x10
     SCALED = 0x20
     TABLE = 0x40
+    UNSPLIT = 0x80
 
 
 cdef struct Inline:
@@ -72,4 +81,4 @@ cdef struct Meaning:
 
 cdef Inline INLINE[32]
 cdef Meaning MEANING[256]
-cdef double POWERS_OF_TEN[10]
+cdef double POWERS_OF_TEN[9]

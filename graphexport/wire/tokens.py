@@ -1,7 +1,7 @@
 """What each token byte means: 0 to 31 are bare tags, and the rest hold a small operand too."""
 
 import cython
-from cython.cimports.graphexport.wire import tokens as t
+import cython.cimports.graphexport.wire.tokens as t
 
 _SPANS = (
     (t.UINT, 80),
@@ -25,7 +25,7 @@ def _fill_tables() -> None:
             t.MEANING[byte].tag = tag
             t.MEANING[byte].operand = operand
             byte += 1
-    for power in range(t.TAGS - t.DECIMAL):
+    for power in range(t.RENUMBERED - t.DECIMAL):
         t.POWERS_OF_TEN[power] = float("1" + "0" * power)
 
 

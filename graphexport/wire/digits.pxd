@@ -1,0 +1,6 @@
+from libc.stdint cimport int64_t
+
+cdef bint digit_difference(
+    const char* model, const char* text, Py_ssize_t size, int64_t* difference
+) noexcept
+cdef object renumber(object model, int64_t difference)

@@ -1,0 +1,1 @@
+cdef object decode_utf8(const unsigned char* data, Py_ssize_t size)
