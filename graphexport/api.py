@@ -4,9 +4,9 @@ from typing import Any
 
 import cython  # noqa: F401  (compiled: see setup.py)
 from cython.cimports.graphexport.codec.decoder import decode_block
+from cython.cimports.graphexport.codec.values import encode_value
 from cython.cimports.graphexport.wire.frames import lone_payload
 
-from graphexport.codec.values import encode_value
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
 from graphexport.model.classes import Classes, Types
 from graphexport.wire.compression import check_level
@@ -19,7 +19,7 @@ def dumps(value: Any, level: Any = 3, *, limits: Limits | None = None) -> bytes:
     """
     if type(level) is not int or not 0 <= level <= 3:
         check_level(level)
-    return encode_value(value, level, DEFAULT_LIMITS if limits is None else checked(limits))
+    return encode_value(value, level, DEFAULT_LIMITS if limits is None else checked(limits), True)
 
 
 def loads(

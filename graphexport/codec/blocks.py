@@ -10,12 +10,9 @@ from cython.cimports.graphexport.codec.encoder import Encoder
 from cython.cimports.graphexport.codec.window import Window
 
 from graphexport.codec.sweep import sweep
-from graphexport.codec.values import digest
 from graphexport.errors import LimitError
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
 from graphexport.wire.compression import check_level
-
-__all__ = ["WINDOW_NODES", "Block", "BlockWriter", "digest"]
 
 WINDOW_NODES = 1_000_000
 """Sharing is kept among at least this many of the nodes met last that the caller still holds."""
@@ -50,6 +47,7 @@ class BlockWriter:
     most_bytes: cython.longlong
     busy: cython.bint
     in_snapshot: cython.bint
+    unshared: cython.bint
     heaviest: cython.Py_ssize_t
     unswept: cython.Py_ssize_t
     hub_writes: cython.Py_ssize_t
@@ -59,7 +57,7 @@ class BlockWriter:
         self.limits = DEFAULT_LIMITS if limits is None else checked(limits)
         self.most_values, self.most_bytes = self.limits.values, self.limits.decoded_bytes
         self.window = Window()
-        self.encoder = Encoder(self.window)
+        self.encoder = Encoder()
         self.encoder.start(level, cython.cast(tuple, self.limits))
 
     def add(self, item: object) -> None:
@@ -78,7 +76,10 @@ class BlockWriter:
         self.window.epoch += not self.in_snapshot
         self.window.rechecked = 0
         try:
-            self.encoder.write(item)
+            if self.unshared:
+                self.encoder.write_alone(item)
+            else:
+                self.encoder.write(item, self.window)
             self._check_size()
         except BaseException:
             self.window.undo(nodes)
@@ -94,14 +95,17 @@ class BlockWriter:
         self.full = self._should_end()
 
     @contextlib.contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Within this, the graph is taken not to change, so no node is compared twice."""
+    def snapshot(self, shared: bool = True) -> Iterator[None]:
+        """Within this, the graph is taken not to change, so no node is compared twice.
+
+        Unless `shared`, each item is taken to share no node with another, and is not remembered.
+        """
         self.window.epoch += 1
-        self.in_snapshot = True
+        self.in_snapshot, self.unshared = shared, not shared
         try:
             yield
         finally:
-            self.in_snapshot = False
+            self.in_snapshot = self.unshared = False
 
     def finish(self) -> Block:
         """End the block. If that fails, the block stays open."""
@@ -162,9 +166,13 @@ class BlockWriter:
 
     @cython.cfunc
     def _sweep_if_due(self) -> cython.int:
-        """A sweep costs as much as what it keeps, so the next waits for that much new work."""
+        """A sweep costs as much as what it keeps, so the next waits for that much new work.
+
+        Where the caller keeps its items, sweeps free little, and wait longer still.
+        """
         self.unswept += self._weight()
-        if self.unswept >= 0:
-            most = len(self.window.entries) if self.in_snapshot else WINDOW_NODES
-            self.unswept = -sweep(self.window, most)
+        count: cython.Py_ssize_t = len(self.window.entries)
+        if self.unswept >= 0 or (count > 2 * WINDOW_NODES and not self.in_snapshot):
+            parts = sweep(self.window, count if self.in_snapshot else WINDOW_NODES)
+            self.unswept = -parts * (8 if 4 * len(self.window.entries) > 3 * count else 1)
         return 0

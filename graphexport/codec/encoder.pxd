@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from graphexport.codec.addresses cimport Identity
+from graphexport.codec.addresses cimport Identity, Snapshot
 from graphexport.codec.copies cimport Copies
 from graphexport.codec.nodes cimport Expander
 from graphexport.wire.buffer cimport Buffer
@@ -21,7 +21,8 @@ cdef class Encoder:
     cdef Tape tape
     cdef SerialLayout serial
     cdef Expander expander
-    cdef Identity identity
+    cdef Identity identity  # of the root being written
+    cdef Snapshot snapshot
     cdef Copies copies
     cdef Buffer frames
     cdef Py_ssize_t nodes, repeated_words, most_words
@@ -37,7 +38,8 @@ cdef class Encoder:
     cdef long long hash_spent
 
     cdef int start(self, int level, tuple limits)
-    cdef int write(self, object root)
+    cdef int write(self, object root, Identity identity)
+    cdef int write_alone(self, object root)
     cdef int undo(self)
     cdef bytes pack(self, bint lone)
     cdef int clear(self)

@@ -11,7 +11,7 @@ import cython.cimports.graphexport.codec.addresses as a
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.codec.addresses import Identity
+from cython.cimports.graphexport.codec.addresses import Identity, Snapshot
 from cython.cimports.graphexport.codec.atoms import text_cost
 from cython.cimports.graphexport.codec.copies import Copies
 from cython.cimports.graphexport.codec.encoder import Frame, Frames
@@ -43,11 +43,11 @@ NEAR = cython.declare(cython.Py_ssize_t, 8)
 class Encoder:
     """Fills one tape after another."""
 
-    def __cinit__(self, identity: Identity) -> None:
+    def __cinit__(self) -> None:
         self.tape = Tape()
         self.serial = SerialLayout()
         self.expander = Expander()
-        self.identity = identity
+        self.identity = self.snapshot = Snapshot()
         self.copies = Copies()
         self.frames = empty()
         self.nodes = self.repeated_words = self.most_words = self.level = self.last_class = 0
@@ -70,8 +70,25 @@ class Encoder:
         return 0
 
     @cython.cfunc
-    def write(self, root: object) -> cython.int:
+    def write_alone(self, root: object) -> cython.int:
+        """Add a root that shares no node with any other."""
+        self.expander.trusts_refcounts = True
+        try:
+            return self.write(root, self.snapshot)
+        except RefcountsMislead:
+            pass
+        finally:
+            self.expander.trusts_refcounts = False
+            self.snapshot.clear()
+        try:
+            return self.write(root, self.snapshot)
+        finally:
+            self.snapshot.clear()
+
+    @cython.cfunc
+    def write(self, root: object, identity: Identity) -> cython.int:
         """Add one root to the tape or, if that fails, nothing."""
+        self.identity = identity
         self.mark, self.marked_nodes, self.hash_spent = self.tape.mark(), self.nodes, 0
         try:
             _walk(self, cython.cast(Object, root))
@@ -117,8 +134,9 @@ class Encoder:
         recycle(cython.address(self.frames))
         self.nodes = self.repeated_words = 0
         self.hash_budget = self.last_stored = None
-        self.class_numbers.clear()
-        self.classes_by_name.clear()
+        if self.classes_by_name or self.class_numbers:
+            self.class_numbers.clear()
+            self.classes_by_name.clear()
         return 0
 
 

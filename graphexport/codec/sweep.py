@@ -36,7 +36,8 @@ def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     if len(survivors) > most:
         survivors.sort(key=_last_seen)
         del survivors[: len(survivors) - most]
-    _index(window, survivors)
+    if len(survivors) < len(window.entries):
+        _index(window, survivors)
     return sum([cython.cast(Entry, entry).size + 1 for entry in survivors])
 
 

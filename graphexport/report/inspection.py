@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from graphexport.codec.usage import field_bytes
 from graphexport.model import Record, class_name, public_fields
 from graphexport.report.nodes import MAPPINGS, has_parts, parts
 from graphexport.report.text import counted, printable, summary, table
 from graphexport.report.walk import Graph
 from graphexport.store.reader import Reader, Run
-from graphexport.wire.usage import field_bytes
 
 SAMPLE = 50_000
 TOP = 10

@@ -33,6 +33,7 @@ RARE = cython.declare(cython.int, 1)
 MIN_USES = cython.declare(cython.Py_ssize_t, 8)
 MAX_LIST_DEPTH = cython.declare(cython.int, 4)
 MIN_RENUMBERED = cython.declare(cython.Py_ssize_t, 8)
+MIN_VIEWED = cython.declare(cython.Py_ssize_t, 1 << 12)
 MAX_FAILURES = cython.declare(cython.int, 32)
 OWN_TABLES = cython.declare(cython.Py_ssize_t, 400)
 """The size from which a stream repays entropy tables of its own."""
@@ -326,22 +327,30 @@ def _gather(layout: ColumnLayout) -> cython.int:
 
 @cython.cfunc
 def _add_shared_text(layout: ColumnLayout) -> cython.int:
-    """Long text is viewed where it lies, and each stretch of short text between is joined."""
+    """Add the text that lies in the order of the walk, in few pieces and with little copying."""
     texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
-    short = bytearray()
+    entries = cython.cast(cython.p_uint, layout.shared_texts.data)
+    joined = cython.address(layout.levels)
+    joined.size = 0
     i: cython.Py_ssize_t
     for i in range(layout.shared_texts.size // 4):
-        text = texts + cython.cast(cython.p_uint, layout.shared_texts.data)[i]
-        if text.size < t.LONG_TEXT:
-            short += text.data[: text.size]
-            short.append(t.END)
+        text = texts + entries[i]
+        if text.size < MIN_VIEWED:
+            memcpy(_room(joined, text.size), text.data, text.size)
         else:
-            layout.pieces.append(short)
-            layout.size += len(short)
-            short = bytearray()
+            _add_copy(layout, joined)
             _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
-    layout.pieces.append(short)
-    layout.size += len(short)
+        if text.size < t.LONG_TEXT:
+            _room(joined, 1)[0] = t.END
+    return _add_copy(layout, joined)
+
+
+@cython.cfunc
+def _add_copy(layout: ColumnLayout, joined: cython.pointer[Buffer]) -> cython.int:
+    if joined.size:
+        layout.pieces.append(joined.data[: joined.size])
+        layout.size += joined.size
+        joined.size = 0
     return 0
 
 

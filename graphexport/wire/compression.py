@@ -8,7 +8,10 @@ import zstandard
 from graphexport.errors import FormatError, LimitError
 
 MAX_LEVEL = 19
+
+# A large body looks further back than its level would: pages of one site repeat at long range.
 _WINDOW_LOG = 23
+_HASH_LOG = 18
 
 # A context serves one call at a time, so each is taken from its pool while in use.
 _compressors: list[zstandard.ZstdCompressor] = []
@@ -72,7 +75,8 @@ def _take(pool: list[Any]) -> Any:
 def _compressor(level: int, size: int) -> zstandard.ZstdCompressor:
     if size <= _POOLED_SIZE:
         return zstandard.ZstdCompressor(level=level)
+    usual = zstandard.ZstdCompressionParameters.from_level(level, source_size=size)
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        level, source_size=size, window_log=_WINDOW_LOG
+        level, source_size=size, window_log=_WINDOW_LOG, hash_log=max(usual.hash_log, _HASH_LOG)
     )
     return zstandard.ZstdCompressor(compression_params=parameters)

@@ -22,7 +22,7 @@ SIGNATURE = MAGIC + bytes([VERSION])
 VALUE_FRAME = ord("V")
 """One whole value: what `dumps` writes."""
 
-_LONE_START = SIGNATURE + bytes([VALUE_FRAME])
+_LONE_START = cython.declare(bytes, SIGNATURE + bytes([VALUE_FRAME]))
 
 CHECK_SIZE = 4
 MAX_HEADER_SIZE = 1 + 9 + CHECK_SIZE
@@ -131,7 +131,6 @@ def unpack_frame(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tupl
 def lone_payload(data: bytes) -> object:
     """The payload of a file that is one value frame; None if it starts or goes on otherwise."""
     if not data.startswith(_LONE_START):
-        check_signature(data)
         return None
     _, payload, end = unpack_frame(data, 4)
     return payload if end == len(data) else None

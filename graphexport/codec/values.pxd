@@ -1,0 +1,1 @@
+cpdef bytes encode_value(object value, int level, object limits, bint lone)
