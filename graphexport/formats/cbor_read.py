@@ -1,30 +1,19 @@
 """Read CBOR: an array of items, a document, or a sequence of values."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, count
 from typing import Any
 
 from graphexport.errors import FormatError
 from graphexport.formats.cbor_parse import BREAK, Parser
 from graphexport.formats.files import chunks
-from graphexport.formats.source import Source, items_of
+from graphexport.formats.source import ValueSource
 
 
-class CborSource(Source):
+class CborSource(ValueSource):
     shares = True
 
-    def is_document(self) -> bool:
-        return self._layout[0]
-
-    def value(self) -> Any:
-        return next(self._layout[1]) if self.is_document() else super().value()
-
-    def items(self) -> Iterator[Any]:
-        return iter(items_of(self.value())) if self.is_document() else self._layout[1]
-
-    @cached_property
-    def _layout(self) -> tuple[bool, Iterator[Any]]:
+    def read_start(self) -> tuple[bool, Iterator[Any]]:
         parser = Parser(chunks(self.file))
         try:
             length = parser.enter_array()

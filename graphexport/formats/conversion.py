@@ -173,7 +173,7 @@ def _batches(
     source: Source, exporter: Exporter
 ) -> tuple[Callable[[Any], None], Iterator[list[Any]]]:
     """The source in lists, of entries if the exporter can use them; and what exports one."""
-    streams = exporter.mode == "stream"
+    streams = exporter.mode == "stream" and not exporter.atomic
     if source.has_provenance and (exporter.keeps_provenance or exporter.selection.provenance):
         entries = ([entry] for entry in source.entries()) if streams else source.entry_batches()
         return exporter.export_entries, entries

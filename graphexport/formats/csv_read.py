@@ -222,8 +222,9 @@ def _is_spaced(sample: list[str], separator: str) -> bool:
     """Whether the file has a space after each separator, as when it is typed by hand."""
     mark = re.escape(separator)
     bare = re.sub(r'"[^"]*(?:"|\Z)', '""', "".join(sample))
-    has_spaces = separator != " " and f"{separator} " in bare
-    return has_spaces and not re.search(rf"{mark}[^ \r\n]", bare)
+    first = next((line for line in bare.splitlines() if separator in line), "")
+    has_spaces = separator != " " and f"{separator} " in first
+    return has_spaces and not re.search(rf'{mark}[^ "\r\n]', bare)
 
 
 def _is_blank(cells: list[str], text: str) -> bool:

@@ -161,8 +161,7 @@ class GxExporter(Exporter):
             self.writer.write(item, source, fetched_at, key=key)
         except GraphExportError as error:
             raise _renumbered(error, self.position) from error.__cause__
-        if self.mode == "stream":
-            self.flush()
+        self._flush_if_streaming()
 
     def write_buffer(self, buffer: list[Any]) -> None:
         if self._writer is not None:
@@ -189,6 +188,11 @@ class GxExporter(Exporter):
         )
         self._writer = writer
         return writer
+
+    def _flush_if_streaming(self) -> None:
+        """A flush ends a block and waits for the disk, which an atomic export has no use for."""
+        if self.mode == "stream" and not self.atomic:
+            self.flush()
 
     def _takes_whole(self, key: object) -> bool:
         is_plain = not (self.selection.is_active or self.fields.include_empty)
@@ -231,8 +235,7 @@ class GxExporter(Exporter):
                 self.reject(_renumbered(error, positions[start - 1]))
             finally:
                 self._keys = iter(())
-        if self.mode == "stream":
-            self.flush()
+        self._flush_if_streaming()
 
 
 def _renumbered(error: GraphExportError, position: int) -> GraphExportError:

@@ -15,7 +15,7 @@ from graphexport.errors import LimitError
 from graphexport.formats.exporter import Exporter
 from graphexport.formats.files import chunks
 from graphexport.formats.notation import Notation
-from graphexport.formats.source import Source, items_of
+from graphexport.formats.source import ValueSource
 
 _ARRAY32, _MAP32 = b"\xdd", b"\xdf"
 _SHORT = 1 << 16
@@ -59,18 +59,8 @@ class MsgpackExporter(Exporter):
         return data
 
 
-class MsgpackSource(Source):
-    def is_document(self) -> bool:
-        return self._layout[0]
-
-    def value(self) -> Any:
-        return next(self._layout[1]) if self.is_document() else super().value()
-
-    def items(self) -> Iterator[Any]:
-        return iter(items_of(self.value())) if self.is_document() else self._layout[1]
-
-    @cached_property
-    def _layout(self) -> tuple[bool, Iterator[Any]]:
+class MsgpackSource(ValueSource):
+    def read_start(self) -> tuple[bool, Iterator[Any]]:
         start = self.file.read(5)
         header_size = {b"\xdc": 3, _ARRAY32: 5}.get(start[:1], 0)
         length = int.from_bytes(start[1 : header_size or 5])

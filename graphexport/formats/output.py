@@ -33,7 +33,7 @@ class Output:
         """Whether the output lands behind earlier content."""
         if path is None:
             self.file = sys.stdout.buffer if target == "-" else cast(IO[bytes], target)
-            self.continues = _is_past_start(self.file)
+            self.continues = _follows_content(self.file, is_stdout=target == "-")
         else:
             self.file = resources.enter_context(files.writing(path, in_place, level))
         self._is_terminal = hasattr(self.file, "isatty") and self.file.isatty()
@@ -57,12 +57,10 @@ class Output:
             self.file.flush()
 
 
-def _is_past_start(file: IO[bytes]) -> bool:
+def _follows_content(file: IO[bytes], is_stdout: bool) -> bool:
     with suppress(OSError, AttributeError):
-        return file.tell() > 0 or _appends_to_content(file)
+        if file.tell() > 0:
+            return not is_stdout  # There, it is a script's own output so far.
+        # A shell's `>>` leaves the position at 0 until the first write.
+        return os.fstat(file.fileno()).st_size > 0
     return False
-
-
-def _appends_to_content(file: IO[bytes]) -> bool:
-    """A shell's `>>` leaves the position at 0 until the first write."""
-    return os.fstat(file.fileno()).st_size > 0

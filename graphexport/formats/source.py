@@ -151,6 +151,27 @@ class Source:
         self.on_error(error)
 
 
+class ValueSource(Source):
+    """A format whose files hold either one document or a series of items."""
+
+    def read_start(self) -> tuple[bool, Iterator[Any]]:
+        """Whether this is a document; and an iterator over that one value, or else the items."""
+        raise NotImplementedError
+
+    @cached_property
+    def _layout(self) -> tuple[bool, Iterator[Any]]:
+        return self.read_start()
+
+    def is_document(self) -> bool:
+        return self._layout[0]
+
+    def value(self) -> Any:
+        return next(self._layout[1]) if self.is_document() else super().value()
+
+    def items(self) -> Iterator[Any]:
+        return iter(items_of(self.value())) if self.is_document() else self._layout[1]
+
+
 def items_of(document: Any) -> list[Any]:
     return document if type(document) is list else [document]
 

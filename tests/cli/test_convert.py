@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shlex
 import signal
 import sqlite3
 import subprocess
@@ -229,6 +230,15 @@ def test_wrong_calls(arguments):
     assert "Error: " in result.stderr
     assert "\x1b" not in result.stderr
     assert os.listdir() == ["feed.jsonl"]
+
+
+def test_stdout_may_follow_a_scripts_output_but_not_an_earlier_run(folder):
+    command = shlex.join([*COMMAND, "feed.jsonl", "-", "--to", "json"])
+    subprocess.run(f"(echo title; {command}) > out", shell=True, check=True)
+    before = (folder / "out").read_text()
+    assert before.startswith("title\n[")
+    assert subprocess.run(f"{command} >> out", shell=True, capture_output=True).returncode == 1
+    assert (folder / "out").read_text() == before
 
 
 def test_a_broken_pipe_is_quiet(folder):

@@ -116,6 +116,7 @@ def test_a_stream_that_has_a_header_already_is_refused(tmp_path):
         "sku\tname\n007\ta, b\n8\té\n",
         '\n,\nsku,name\n\n007,"a, b"\n,\n"",""\n  \n8,é\n\n',
         'sku, name\n007, "a, b"\n8, é\n',
+        'sku, name\n007,"a, b"\n8, é\n',
         'sku ,name ,,\n007,"a, b",,\n8,é,,\n',
     ],
 )
