@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import graphexport as gx
-from benchmarks.measure import print_table, race, verdict
+from benchmarks.measure import Timing, print_table, race, verdict
 
 WORDS = [f"{stem}{end}" for stem in ("kettle", "café", "blue", "steel") for end in range(300)]
 
@@ -122,16 +122,16 @@ def run_dask(folder: Path, options: argparse.Namespace) -> None:
     from graphexport.integrations.dask import read_bag
 
     def start(workers: int) -> Any:
-        cluster = LocalCluster(
-            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-        return closing(cluster)
+        addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        return LocalCluster(n_workers=workers, threads_per_worker=1, **addresses)
 
-    def timed_pass(client: Any, count: int) -> float:
-        began = time.perf_counter()
+    def timed_pass(client: Any, count: int) -> Timing:
+        """The CPU time is the busiest worker's, which other load on the machine affects less."""
+        used, began = client.run(time.process_time), time.perf_counter()
         total = read_bag(folder / f"{count}.gx").map(score).sum().compute(scheduler=client)
+        wall = time.perf_counter() - began
         assert total == totals[count]
-        return time.perf_counter() - began
+        return Timing(wall, max(now - used[w] for w, now in client.run(time.process_time).items()))
 
     small, large = options.items // 4, options.items
     totals = {}
@@ -147,15 +147,18 @@ def run_dask(folder: Path, options: argparse.Namespace) -> None:
         before = [max(client.run(peak_megabytes).values()) for client in clients]
         rounds = [[timed_pass(client, large) for client in clients] for _ in range(options.repeats)]
         after = [max(client.run(peak_megabytes).values()) for client in clients]
-    seconds = list(map(min, zip(*rounds, strict=True)))
+    best = [min(timings) for timings in zip(*rounds, strict=True)]
+    speed = [best[0].wall / timing.wall for timing in best]
     table = [
-        [str(workers), f"{took:.2f}", f"{seconds[0] / took:.2f}x", f"{low:.0f}", f"{high:.0f}"]
-        for workers, took, low, high in zip((1, 2), seconds, before, after, strict=True)
+        [str(n + 1), f"{best[n].wall:.2f}", f"{speed[n]:.2f}x", f"{best[n].cpu:.2f}"]
+        + [f"{peaks[n]:.0f}" for peaks in (before, after)]
+        for n in (0, 1)
     ]
-    header = ["workers", "seconds", "speed", f"peak MB, {small:,} items", f"peak MB, {large:,}"]
+    header = ["workers", "seconds", "speed", "busiest worker's CPU s"]
+    header += [f"peak MB, {count:,} items" for count in (small, large)]
     print_table(f"Dask: a CPU-bound pass over {large:,} items", header, table)
     is_flat = all(high <= 1.2 * low for low, high in zip(before, after, strict=True))
-    print(f"\nAt least 1.6x: {verdict(seconds[0] >= 1.6 * seconds[1])}.", end=" ")
+    print(f"\nAt least 1.6x: {verdict(speed[1] >= 1.6)}.", end=" ")
     print(f"Within 20% of the memory on four times the items: {verdict(is_flat)}.")
 
 

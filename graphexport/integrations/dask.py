@@ -220,8 +220,6 @@ def _listing(fs: Any, folder: str) -> dict[str, int]:
     try:
         found = fs.ls(folder, detail=True)
     except FileNotFoundError:
-        if fs.exists(folder):  # A draft went away while it was being listed.
-            return _listing(fs, folder)
         return {}
     return {posixpath.basename(f["name"]): f["size"] for f in found if f["type"] != "directory"}
 

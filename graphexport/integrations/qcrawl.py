@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from graphexport.api import dumps
 from graphexport.errors import GraphExportError
 from graphexport.formats import Exporter, open_exporter
 from graphexport.formats.registry import is_url
@@ -51,7 +52,7 @@ class GraphPipeline(ItemPipeline):  # type: ignore[misc]
         if self._exporter is None:
             raise ValueError("process_item belongs between open_spider and close_spider")
         url, fetched_at = _page.get()
-        source: Any = item.metadata or url
+        source: Any = {name: _storable(value) for name, value in item.metadata.items()} or url
         try:
             self._exporter.export_item(item.data, source=source, fetched_at=fetched_at)
         except GraphExportError as error:
@@ -72,6 +73,16 @@ class GraphPipeline(ItemPipeline):  # type: ignore[misc]
     async def _note_page(self, sender: object, response: Any, **_: object) -> None:
         without_password = re.sub(r"^(\w+://)[^/?#]*@", r"\1", response.url)
         _page.set((without_password, dt.datetime.now(dt.UTC)))
+
+
+def _storable(value: Any) -> Any:
+    """qCrawl never exports metadata, so it may hold anything. That must not cost the item."""
+    if not isinstance(value, str | int | float):
+        try:
+            dumps(value, 0)
+        except GraphExportError:
+            return str(value)
+    return value
 
 
 def _setting(spider: Spider, name: str) -> Any:

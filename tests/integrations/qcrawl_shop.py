@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from qcrawl.core.item import Item
 from qcrawl.core.spider import Spider
+from yarl import URL
 
 
 class ShopSpider(Spider):
@@ -35,7 +36,7 @@ class ShopSpider(Spider):
             data["variants"] = ({"of": data},)
         if self.shape == "cyclic" and number == 5:
             data["bad"] = object()
-        yield Item(data, {"depth": 1, "number": number}) if number % 2 else data
+        yield Item(data, {"page": URL(response.url), "number": number}) if number % 2 else data
         self.done += 1
         if self.signal and self.done == 6:
             os.kill(os.getpid(), self.signal)

@@ -26,7 +26,7 @@ class Product:
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=60, **options) as workers,
         Client(workers, set_as_default=False) as client,
@@ -183,6 +183,17 @@ def test_keys_resolve_as_in_the_plain_reader(tmp_path, run):
     assert bag.npartitions > 2
     with gx.open(path, run=run) as items:
         assert bag.compute() == list(items)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tuple_is_written_as_one_snapshot(tmp_path):
+    items = [{"id": number} for number in range(3000)]
+    for item in items:
+        item["all"] = items
+    gx.dump(items, tmp_path / "a.gx")
+    (path,) = write_bag(read_bag(tmp_path / "a.gx").filter(bool).map_partitions(tuple), tmp_path)
+    loaded = gx.load(path)
+    assert loaded[0]["all"][-1] is loaded[-1]
 
 
 def test_written_parts_take_a_key(tmp_path):

@@ -34,7 +34,8 @@ def test_the_default_is_an_item_file_with_provenance(crawl, tmp_path, site):
         entries = sorted(items.entries(), key=lambda entry: entry.item["number"])
     assert [entry.item["url"] for entry in entries] == [f"{site}{n}" for n in range(6)]
     for number, entry in enumerate(entries):
-        assert entry.source == ({"depth": 1, "number": number} if number % 2 else entry.item["url"])
+        url = entry.item["url"]
+        assert entry.source == ({"page": url, "number": number} if number % 2 else url)
         assert started < entry.fetched_at < dt.datetime.now(dt.UTC)
         assert entry.item["brand"] is entries[0].item["brand"]
 
@@ -61,7 +62,7 @@ def test_another_format_with_provenance_columns(crawl, tmp_path):
 
 def test_a_database(crawl, tmp_path):
     options = json.dumps({"table": "items"})
-    crawl(GRAPHEXPORT_PATH="sqlite:///a.db", GRAPHEXPORT_KEY="url", GRAPHEXPORT_OPTIONS=options)
+    crawl(GRAPHEXPORT_PATH="a.db", GRAPHEXPORT_KEY="url", GRAPHEXPORT_OPTIONS=options)
     with closing(sqlite3.connect(tmp_path / "a.db")) as database:
         assert database.execute("SELECT count(*), sum(number) FROM items").fetchone() == (6, 15)
 
