@@ -26,7 +26,7 @@ def command(file: str, out: str | None, level: int, as_json: bool, limits: Limit
     \b
     Examples:
       graphexport recover shop.gx saved.gx
-      graphexport recover shop.gx.partial shop.gx
+      graphexport recover shop.gx.partial --json
     """
     if out is None:
         stem = file.removesuffix(".partial").removesuffix(".gx")

@@ -6,11 +6,11 @@ from itertools import accumulate
 
 from graphexport.errors import ExportError
 from graphexport.limits import Limits
-from graphexport.store.blocks import Block
+from graphexport.store.blocks import Block, BlockReader
 from graphexport.store.catalog import Catalog, refusal
 from graphexport.store.digests import Digests
 from graphexport.store.layout import read_layout
-from graphexport.store.records import KeySource
+from graphexport.store.records import BLOCK, KeySource, RecordsOnly
 from graphexport.store.runs import RunFrames
 from graphexport.store.sinks import FileSink
 from graphexport.store.source import Source
@@ -30,7 +30,8 @@ class Earlier:
         if layout.damage:
             raise refusal(source, layout, limits)
         self._catalog = catalog = Catalog(source, layout, limits)
-        catalog.stored.spare = None
+        self._reader = catalog.stored
+        self._reader.spare = None
         self.key = _agreed_key(key, catalog)
         self.stored = catalog.bases[-1]
         self._loaded: set[Block] = set()
@@ -66,11 +67,24 @@ class Earlier:
             self._load(self._due[-1], table)
             self._due.pop()
 
+    def include(self, own: RunFrames, sink: FileSink) -> None:
+        """Have the next `recall` digest what this run has written, none of it superseded."""
+        sink.file.seek(0)
+        self._reader = BlockReader(Source(sink.file), RecordsOnly(), self._catalog.limits)
+        first, blocks = 0, []
+        for kind, offset, end, count, _ in own.frames:
+            if kind == BLOCK:
+                place = (offset, end, count, first, self.stored + first)
+                blocks.append(
+                    Block(*place, len(self._catalog.bases), own.start.run, self.key, False)
+                )
+                first += count
+        self._due += blocks
+
     def _load(self, block: Block, table: KeyTable) -> None:
-        stored = self._catalog.stored
-        items = stored.items(block)
-        notes = stored.notes(block, items)
-        keys = stored.key_bytes(block, notes.keys)
+        items = self._reader.items(block)
+        notes = self._reader.notes(block, items)
+        keys = self._reader.key_bytes(block, notes.keys)
         digests = Digests(items)
         for at in block.positions():
             table.put(keys[at], block.ordinal + at, digests.of(items[at]), notes.sources[at])

@@ -251,7 +251,7 @@ def _collecting(blocks: Sequence[Block]) -> Iterator[Block]:
     due = pause = 1
     for number, block in enumerate(blocks):
         if number >= due and gc.isenabled():
-            pause = 1 if gc.collect(1) else 4 * pause
+            pause = 1 if gc.collect(1) else min(4 * pause, 16)
             due = number + pause
         yield block
 

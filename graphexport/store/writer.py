@@ -59,6 +59,8 @@ class Writer:
     _table: Any
     _earlier: Any
     _digests: Any
+    _defers: cython.bint
+    """No key has come twice in this run, so its new items have needed no digest so far."""
     _written: cython.longlong
     _clock: Any
     _pid: Any
@@ -95,9 +97,9 @@ class Writer:
         run_id = int.from_bytes(os.urandom(4)) if run_id is None else run_id
         self._sink = open_sink(target, mode)
         try:
-            if mode == "a" and isinstance(self._sink, FileSink):
+            if isinstance(self._sink, FileSink):
                 self._earlier = Earlier(self._sink, stored_key, limits, level)
-                stored_key = self._earlier.key
+                stored_key, self._defers = self._earlier.key, True
         except BaseException:
             self._sink.close()
             raise
@@ -130,16 +132,17 @@ class Writer:
         finally:
             self._leave()
 
-    def write_all(self, items: Iterable[Any]) -> None:
+    def write_all(self, items: Iterable[Any], *, shared: bool = True) -> None:
         """Store each item. A sized collection is one snapshot, however densely its items link.
 
-        If an item fails, those before it stay.
+        If an item fails, those before it stay. `shared=False` saves the search for nodes that a
+        collection's items have in common, where they are known to have none.
         """
         if isinstance(items, (str, bytes, Mapping)):
             raise TypeError(f"write_all takes items, not a {type(items).__name__}; use write")
         if isinstance(items, Reader):
             for batch in items.batches():
-                self.write_all(batch)
+                self.write_all(batch, shared=shared)
             return
         iterator = iter(items)
         if not _is_collection(items, iterator):
@@ -150,7 +153,7 @@ class Writer:
         usual = self._digests
         try:
             self._digests = Digests(items)
-            with self._run.blocks.snapshot():
+            with self._run.blocks.snapshot(shared):
                 for item in iterator:
                     self._write(item, None, None, None)
         finally:
@@ -254,15 +257,27 @@ class Writer:
     @cython.cfunc
     def _upsert(self, item: Any, key: Any, source: Any, fetched_at: Any) -> cython.int:
         data = key_bytes(key)
-        content = self._digests.of(item)
         if self._earlier is not None:
             self._earlier.recall(data, self._table)
+        content = self._digests.of(item) if self._needs_digest(data) else None
         match = self._table.match(data, content, source)
         if match is None:
             self._run.store_keyed(item, key, data, content, source, fetched_at)
         else:
             self._run.see(match[0], True if match[1] else source, fetched_at)
         return 0
+
+    @cython.cfunc
+    def _needs_digest(self, key: bytes) -> cython.bint:
+        if not self._defers:
+            return True
+        ordinal: cython.longlong = self._table.ordinal(key)
+        if ordinal >= 0 and ordinal >= self._earlier.stored:
+            self._run.drain()
+            self._earlier.include(self._run.out, self._sink)
+            self._defers = False
+            self._earlier.recall(key, self._table)
+        return ordinal >= 0
 
     def _flush(self) -> None:
         self._run.drain()

@@ -153,7 +153,7 @@ def test_digests_of_a_dense_graph_cost_little_more_than_the_graph(path, monkeypa
         return data
 
     monkeypatch.setattr(digests, "encode_value", measured)
-    with gx.open(path, "w", key="name") as out:
+    with path.open("wb") as file, gx.open(file, "w", key="name") as out:
         out.write_all([*nodes, Node("small"), Node("small")])
     assert len(sizes) < 1000
     assert gx.open(path).runs[0].unchanged == 1

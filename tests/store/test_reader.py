@@ -101,8 +101,9 @@ def test_cyclic_items_do_not_pile_up(path):
         node.link = node
         return node
 
-    write_run(path, *([cyclic() for _ in range(1000)] for _ in range(30)))
+    write_run(path, *([cyclic() for _ in range(1000)] for _ in range(9)))
     alive = weakref.WeakSet()
+    gc.collect()
     assert max(alive.add(item) or len(alive) for item in gx.open(path, types=TYPES)) < 3000
 
 

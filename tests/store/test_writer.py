@@ -70,6 +70,15 @@ def test_write_all_takes_a_generator_write_by_write(path):
     assert gx.load(path) == [{"n": 0}, {"n": 1}, {"n": 2}] * 2
 
 
+def test_write_all_may_be_told_that_nothing_is_shared(path):
+    inner = []
+    with gx.open(path, "w") as out:
+        out.write_all([[inner, inner]] * 2, shared=False)
+    first, second = gx.load(path)
+    assert first == second == [[], []]
+    assert first[0] is first[1] is not second[0]
+
+
 def test_x_refuses_a_file_that_exists(path):
     write_run(path, [1], mode="x")
     with pytest.raises(FileExistsError):
