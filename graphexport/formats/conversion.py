@@ -69,6 +69,7 @@ def convert(
         exporter: Exporter = registry.build(exporter_class, target, writing)
         exporter.on_error = faults.add
         exporter.takes_keys = writing.get("key") == opened.key_field
+        exporter.items_may_share = opened.shares is not False
         is_document = opened.is_document()
         with exporter:
             _copy(opened, exporter, is_document, progress or (lambda *_: None))
@@ -127,7 +128,7 @@ def _add_defaults(writing: Options, source: Source, exporter_class: type) -> Non
     defaults: Options = {
         # What has been streamed from a pipe can't be read again, so an error must not undo it.
         "atomic": not streams or source.stored_size() is not None,
-        "one_graph": source.shares and not streams,
+        "one_graph": bool(source.shares) and not streams,
         "table": source.path and os.path.basename(registry.split_name(source.path)[0]),
     }
     names = registry.option_names(exporter_class)

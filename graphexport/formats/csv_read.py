@@ -49,6 +49,7 @@ def checked_separators(separator: str | None, line_separator: str | None) -> Non
 
 
 class CsvSource(Source):
+    shares = False
     default_separator = ","
 
     def __init__(

@@ -87,6 +87,7 @@ class Exporter:
         self.position = 0
         """The number of the next item, which starts the path in an error."""
         self.exported = self.dropped = self.failed = 0
+        self.items_may_share = True
         self.takes_keys = True
         """Whether a key given with an item is the value of this exporter's own key field."""
         self.allowance = float("inf")

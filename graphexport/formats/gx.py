@@ -225,7 +225,7 @@ class GxExporter(Exporter):
             rest = _Rest(items, start)
             self._keys = iter(_Rest(keys, start))
             try:
-                self.writer.write_all(rest)
+                self.writer.write_all(rest, shared=self.items_may_share)
                 break
             except GraphExportError as error:
                 if isinstance(error, OSError) or rest.reached == start:

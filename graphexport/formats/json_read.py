@@ -21,6 +21,8 @@ _LONGEST_ARRAY_LINE = 1 << 20
 
 
 class JsonLinesSource(Source):
+    shares = False
+
     def __init__(self, location: Location, *, refs: bool = False, **options: Any) -> None:
         super().__init__(location, **options)
         self.refs = refs

@@ -60,6 +60,8 @@ class MsgpackExporter(Exporter):
 
 
 class MsgpackSource(ValueSource):
+    shares = False
+
     def read_start(self) -> tuple[bool, Iterator[Any]]:
         start = self.file.read(5)
         header_size = {b"\xdc": 3, _ARRAY32: 5}.get(start[:1], 0)

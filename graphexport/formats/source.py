@@ -41,8 +41,8 @@ class Source:
     key_field: str | bool | None = None
     """The name of what `Entry.key` holds, or True if that has none; None without keys."""
 
-    shares = False
-    """Whether two items may hold the same node."""
+    shares: bool | None = None
+    """True if the format keeps nodes that items share, False if no two items can have one."""
 
     def __init_subclass__(cls) -> None:
         add_format("sources", cls)

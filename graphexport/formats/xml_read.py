@@ -21,6 +21,8 @@ _Element = tuple[dict[str, str], list[tuple[str, Any]], list[str]]
 class XmlSource(Source):
     """With `item_element`, the items are the elements of that name, wherever they are."""
 
+    shares = False
+
     def __init__(
         self, location: Location, *, item_element: str | None = None, **options: Any
     ) -> None:

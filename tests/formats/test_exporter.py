@@ -218,6 +218,19 @@ def test_custom_formats(tmp_path):
     ]
 
 
+def test_a_custom_sources_sharing_is_kept(tmp_path):
+    class Twins(Source):
+        extensions = ("twins",)
+
+        def items(self):
+            brand = {}
+            return iter([{"brand": brand}, {"brand": brand}])
+
+    convert("a.twins", tmp_path / "a.gx")
+    first, second = read_value(tmp_path / "a.gx")
+    assert first["brand"] is second["brand"]
+
+
 def test_a_subclass_in_scrapys_style():
     class Pairs(Exporter):
         def export_item(self, item):
