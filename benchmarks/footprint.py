@@ -21,7 +21,7 @@ CALLS = ("dumps", "loads")
 def run_memory(datasets: list[Dataset], _: argparse.Namespace) -> None:
     """Each call gets a fresh process, where no freed memory can hide what it takes."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "benchmarks.engine", "pydantic.main"])
+    context.set_forkserver_preload([__name__, "benchmarks.speed", "pydantic.main"])
     rows, ratios = [], {call: [] for call in CALLS}
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for dataset in datasets:

@@ -55,7 +55,7 @@ def command(
             report, text = {"serial": lines}, "\n".join(lines)
         else:
             with progress("Inspecting") as show:
-                report = inspect(reader, sample, top, show)
+                report = inspect(reader, sample, top, limits, show)
             text = describe(report, top)
     if as_json:
         print_json(report)

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from graphexport.codec.usage import field_bytes
+from graphexport.limits import DEFAULT_LIMITS, Limits
 from graphexport.model import Record, class_name, public_fields
 from graphexport.report.nodes import MAPPINGS, has_parts, parts
 from graphexport.report.text import counted, printable, summary, table
@@ -23,6 +24,7 @@ def inspect(
     reader: Reader,
     sample: int = SAMPLE,
     top: int = TOP,
+    limits: Limits = DEFAULT_LIMITS,
     progress: Callable[[int, float | None], None] = lambda items, fraction: None,
 ) -> Report:
     """A report of plain values on a file that is open with `unknown="record"`.
@@ -60,7 +62,7 @@ def inspect(
             }
             for node in heapq.nlargest(top, shared, key=lambda node: graph.holders[id(node)])
         ],
-        **_sizes(reader),
+        **_sizes(reader, limits),
     }
 
 
@@ -105,16 +107,18 @@ def _enum_members(graph: Graph) -> dict[str, Counter[str]]:
     return uses
 
 
-def _sizes(reader: Reader) -> Report:
+def _sizes(reader: Reader, limits: Limits) -> Report:
     by_field: Counter[str] = Counter()
     blocks = 0
     for _, payload in reader.payloads():
-        by_field.update(field_bytes(payload))
+        shares = field_bytes(payload, limits)
+        by_field.update(shares)
+        by_field[""] += len(payload) - sum(shares.values())  # What rounding left over.
         blocks += 1
     total = sum(frame.size for frame in reader.frames())
     return {
         "blocks": blocks,
-        "field_bytes": dict(by_field.most_common()),
+        "field_bytes": dict((+by_field).most_common()),
         "other_bytes": total - by_field.total(),
     }
 

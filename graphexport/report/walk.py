@@ -34,13 +34,18 @@ class Graph:
         self.holders: Counter[int] = Counter()
         """By id, how many places refer to each node."""
         self._ways: dict[int, tuple[Any, Any]] = {}
+        values: set[int] = set()  # Tuples and the like that are no nodes, each looked at once.
         for holder in self.nodes:  # Breadth first, so each way is a shortest one.
             for step, child in enumerate(roots) if holder is roots else parts(holder):
-                if type(child) not in SCALARS and is_node(child):
-                    self.holders[id(child)] += 1
-                    if id(child) not in self._ways:
-                        self._ways[id(child)] = holder, step
-                        self.nodes.append(child)
+                if type(child) in SCALARS or id(child) in values:
+                    continue
+                if id(child) not in self._ways:
+                    if not is_node(child):
+                        values.add(id(child))
+                        continue
+                    self._ways[id(child)] = holder, step
+                    self.nodes.append(child)
+                self.holders[id(child)] += 1
         del self.nodes[0]
 
     def path(self, node: Any, numbered_roots: bool = True) -> str:
