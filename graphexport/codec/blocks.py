@@ -45,9 +45,11 @@ class BlockWriter:
     limits: Any
     most_values: cython.longlong
     most_bytes: cython.longlong
+    most_hash_work: cython.longlong
     busy: cython.bint
     in_snapshot: cython.bint
     unshared: cython.bint
+    hash_spent: cython.longlong
     heaviest: cython.Py_ssize_t
     unswept: cython.Py_ssize_t
     hub_writes: cython.Py_ssize_t
@@ -56,6 +58,7 @@ class BlockWriter:
         check_level(level)
         self.limits = DEFAULT_LIMITS if limits is None else checked(limits)
         self.most_values, self.most_bytes = self.limits.values, self.limits.decoded_bytes
+        self.most_hash_work = self.limits.hash_work
         self.window = Window()
         self.encoder = Encoder()
         self.encoder.start(level, cython.cast(tuple, self.limits))
@@ -81,14 +84,16 @@ class BlockWriter:
             else:
                 self.encoder.write(item, self.window)
             self._check_size()
+            self.hash_spent += self.encoder.hash_spent
         except BaseException:
             self.window.undo(nodes)
             if not self.items:
                 self.encoder.clear()
             raise
         finally:
-            del self.window.placed[:]
+            self.window.placed.clear()
             self.busy = False
+        # Nothing below allocates: an error now would leave the item stored.
         self.items += 1
         self.heaviest = max(self.heaviest, self._weight() - before)
         self.hub_writes += self.window.rechecked >= HUB_PARTS and not self.in_snapshot
@@ -117,7 +122,7 @@ class BlockWriter:
             self.encoder.clear()
             self.window.aliases = []
             self.window.block += 1
-            self.items = self.heaviest = 0
+            self.items = self.heaviest = self.hash_spent = 0
             self.full = False
             return block
         finally:
@@ -133,7 +138,9 @@ class BlockWriter:
     @cython.cfunc
     @cython.exceptval(check=False)
     def _weight(self) -> cython.Py_ssize_t:
-        return (self.encoder.tape.words.size + self.encoder.tape.texts.total_size) >> 3
+        # Long text that equals an earlier one adds nothing to the block, but the window holds it.
+        texts = self.encoder.tape.texts
+        return (self.encoder.tape.words.size + texts.total_size + (texts.repeated_size >> 3)) >> 3
 
     @cython.cfunc
     def _check_size(self) -> cython.int:
@@ -150,12 +157,13 @@ class BlockWriter:
         return 0
 
     @cython.cfunc
+    @cython.exceptval(check=False)
     def _should_end(self) -> cython.bint:
         encoder: Encoder = self.encoder
         weight: cython.Py_ssize_t = self._weight()
         if 4 * (weight + encoder.tape.unwritten) > min(self.most_values, self.most_bytes >> 4):
             return True
-        if encoder.hash_budget is not None and 2 * encoder.hash_budget.left < self.limits.hash_work:
+        if 2 * self.hash_spent > self.most_hash_work:
             return True
         if self.items < BLOCK_ITEMS and weight < BLOCK_WEIGHT:
             return False

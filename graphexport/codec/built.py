@@ -74,8 +74,9 @@ class Built:
             if id(node) not in seen and (id(node) in numbers or type(node) is dict):
                 seen.add(id(node))
                 states += gc.get_referents(node)
-        for i in map(numbers.get, seen & numbers.keys()):  # type: ignore[assignment]
-            self.flags.data[i] &= ~b.OWNED
+                if id(node) in numbers:
+                    i = numbers[id(node)]
+                    self.flags.data[i] &= ~b.OWNED
         return 0
 
     @cython.cfunc

@@ -97,8 +97,7 @@ def decode_block(
         if failed >= 0 and trap < 0:
             steps = decode_block(payload, classes, limits, count, known, (), 0, lone, failed)[0]
         root = [] if lone else [first + len(roots)]  # type: ignore[operator]
-        fallback = FormatError if type(error) is UnicodeDecodeError else ClassError
-        raise located(error, root + steps, fallback) from cause_of(error)
+        raise located(error, root + steps, ClassError) from cause_of(error)
     finally:
         try:
             _release(decoder)

@@ -298,6 +298,8 @@ def _fields_set(names: Any, declared: tuple[str, ...]) -> object:
 @cython.cfunc
 def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
     attributes: dict[str, Any] = py.PyObject_GenericGetDict(item, cython.NULL)
+    if expander.trusts_refcounts and py.Py_REFCNT(cython.cast(Object, attributes)) > 2:
+        raise RefcountsMislead
     _push_state(expander, attributes["_values"], 2)
     if len(attributes) > 1:
         skipped = {"_values", *expander.plan.skipped}

@@ -6,6 +6,7 @@ from graphexport.codec.nodes cimport Expander
 cdef class Window(Identity):
     cdef Addresses addresses  # to positions in `entries`
     cdef list entries
+    cdef Entry forgotten  # stale, and stands for each node of a failed write
     cdef Expander expander
     cdef long long epoch  # counts writes; all of one snapshot share one
     cdef Py_ssize_t block

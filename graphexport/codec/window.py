@@ -15,6 +15,8 @@ from cython.cimports.graphexport.codec.entries import Entry
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander, find_plan
 
+from graphexport.model.views import plain_scalar
+
 MAX_TEMPORARY_DEPTH = cython.declare(cython.int, 32)
 
 
@@ -24,6 +26,8 @@ class Window(Identity):  # type: ignore[misc]
     def __cinit__(self) -> None:
         self.addresses = Addresses()
         self.entries: list[Any] = []
+        self.forgotten = Entry.__new__(Entry)
+        self.forgotten.stale = True
         self.expander = Expander()
         self.epoch = self.block = self.rechecked = 0
         self.aliases: list[tuple[int, int, int]] = []
@@ -65,9 +69,13 @@ class Window(Identity):  # type: ignore[misc]
         """The current write has failed, and the block is back to `nodes` nodes."""
         entry: Entry
         for entry in self.placed:
-            entry.stale = entry.stale or entry.home_block == self.block
             entry.block = -1
-        while self.aliases and self.aliases[-1][0] >= nodes:
+            if entry.home_block == self.block:
+                entry.stale = True
+                place = self.addresses.find(cython.cast(Object, entry.node))
+                if place and place.number >= 0:
+                    self.entries[place.number] = self.forgotten
+        while self.aliases and cython.cast(cython.Py_ssize_t, self.aliases[-1][0]) >= nodes:
             self.aliases.pop()
         self.expander.clear()
         self.epoch += 1
@@ -187,7 +195,12 @@ def _same_scalar(old: Any, new: Any) -> cython.bint:
         return False
     if cls is float:
         return old == new and (old != 0 or repr(old) == repr(new))
-    return (cls is str or cls is int or cls is bytes) and old == new
+    if cls is str or cls is int or cls is bytes:
+        return old == new
+    if cls is bool or not isinstance(old, (str, int, float)):
+        return False
+    plain: cython.bint = find_plan(cython.cast(Object, old)).source == p.SCALAR
+    return plain and _same_scalar(plain_scalar(old), plain_scalar(new))
 
 
 @cython.cfunc

@@ -2,8 +2,10 @@
 
 This module is compiled, so Ctrl-C can strike only in the calls that leave it. Each method makes
 those calls first and then updates its state, so an interrupted one can simply be called again.
+An update can still run out of memory half way; the run then ends as if it had been killed.
 """
 
+import errno
 from array import array
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +18,7 @@ from graphexport.codec.blocks import BlockWriter
 from graphexport.limits import Limits
 from graphexport.store.keys import field_of
 from graphexport.store.layout import Frame, index_of
+from graphexport.store.locks import StoreError
 from graphexport.store.records import (
     BLOCK,
     END,
@@ -103,6 +106,8 @@ class RunWriter:
     _note_bytes: cython.Py_ssize_t
     _finished: Any
     """The open block, from its end until it is in the file."""
+    _updating: cython.bint
+    """Set during an update of this state, and so for good once one has failed."""
     _seen: Any
     _seen_sources: list[Any]
     _seen_times: list[Any]
@@ -124,6 +129,7 @@ class RunWriter:
         """Store an item that has no key. If this fails, it leaves no trace."""
         self._make_room()
         self._add(item)
+        self._updating = True
         self._added(None, source, time)
 
     def store_keyed(
@@ -137,6 +143,7 @@ class RunWriter:
             stored = field_of(item, self._key_field)
             noted = None if type(stored) is type(key) and stored == key else key
         self._add(item)
+        self._updating = True
         earlier: cython.longlong = self._table.put(data, self.ordinal, digest, source)
         if earlier >= 0:
             self._replaced.append(earlier)
@@ -149,10 +156,13 @@ class RunWriter:
         """Record that a stored item came again. A source of True is the stored one."""
         if len(self._seen_times) >= _SIGHTINGS_A_FRAME or self._note_bytes >= _NOTE_BYTES:
             self.drain()
+        self._check_whole()
+        self._updating = True
         self._seen.append(ordinal)
         self._seen_sources.append(source)
         self._seen_times.append(time)
         self._note_bytes += _weight(source)
+        self._updating = False
 
     def supersede(self, ordinals: Iterable[int]) -> None:
         """Have the index name superseded items that no earlier index does."""
@@ -163,6 +173,7 @@ class RunWriter:
 
     def drain(self) -> None:
         """Hand everything to the sink. Sightings go last, since they may name this block."""
+        self._check_whole()
         self._write_block()
         if self._seen:
             order = sorted(range(len(self._seen)), key=self._seen.__getitem__)
@@ -171,7 +182,9 @@ class RunWriter:
             times = [self._seen_times[row] for row in order]
             table = pack_table([gaps, sources, times], self.out.level)
             self.out.append(SEEN, Seen(self.out.start.run, len(gaps), table), len(gaps))
+            self._updating = True
             self._seen, self._seen_sources, self._seen_times = array("q"), [], []
+            self._updating = False
         self._note_bytes = 0
 
     def end(self, ended: int | None) -> None:
@@ -184,11 +197,18 @@ class RunWriter:
         with suppress(OSError, ValueError):
             if len(self.out.frames) == 1:
                 self.out.sink.discard()
-            elif self.out.frames[-1].kind != END:
+            elif self.out.frames[-1].kind != END and not self._updating:
                 self.out.add_index(None, None)
 
     @cython.cfunc
+    def _check_whole(self) -> cython.int:
+        if self._updating:
+            raise StoreError(errno.ENOMEM, "memory ran out in a write, so this run cannot go on")
+        return 0
+
+    @cython.cfunc
     def _make_room(self) -> cython.int:
+        self._check_whole()
         # A full block waits for the next item, so that a write fails before it has any effect.
         if self._note_bytes >= _NOTE_BYTES:
             self.drain()
@@ -207,6 +227,7 @@ class RunWriter:
             _pad(self._notes[2], self._count).append(time)
         self._count += 1
         self.ordinal += 1
+        self._updating = False
         return 0
 
     def _write_block(self) -> None:
@@ -225,10 +246,12 @@ class RunWriter:
         names = set(block.class_names) - out.class_names
         head = (out.start.run, self._count, first, out.start.key, out.class_table(names))
         out.append(BLOCK, Items(*head, aliases, notes, block.payload), self._count)
+        self._updating = True
         out.class_names |= names
         out.linked |= aliases is not None
         self._firsts.append(first + self._count)
         self._count, self._notes, self._finished = 0, [[], [], []], None
+        self._updating = False
         if not self._seen:
             self._note_bytes = 0
 

@@ -32,6 +32,7 @@ cdef class Texts:
     cdef dict encoded  # each string with lone surrogates, as bytes
     cdef dict by_address  # (entry, object, size) for each costly object that was read through
     cdef Py_ssize_t unpruned  # the size that `by_address` may gain before it is pruned
+    cdef Py_ssize_t repeated_size  # of the costly objects that equalled an entry
     cdef bint hashed_whole
 
     cdef Py_ssize_t add_str(self, PyObject* text)

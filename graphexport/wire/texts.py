@@ -115,7 +115,7 @@ class Texts:
         _drop_entries(self, 0)
         recycle(cython.address(self.entries))
         recycle(cython.address(self.slots))
-        self.mask = 0
+        self.mask = self.repeated_size = 0
         if self.encoded or self.by_address:
             self.encoded.clear()
             self.by_address.clear()
@@ -161,6 +161,7 @@ def _add_costly(texts: Texts, value: object) -> cython.Py_ssize_t:
             _prune(texts)
         texts.by_address[address] = (entry, value, text.size)
         texts.unpruned -= text.size
+        texts.repeated_size += 0 if is_owner else text.size
     return entry
 
 

@@ -11,6 +11,8 @@ from cython.cimports.graphexport.wire.texts import PyUnicode_DATA
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
+from graphexport.errors import FormatError
+
 HIGH_BITS = cython.declare(uint64_t, 0x8080808080808080)
 
 
@@ -27,7 +29,15 @@ def decode_utf8(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> object:
         out = PyUnicode_DATA(cython.cast(cython.pointer[PyObject], text))
         if _widen(data, data + size, cython.cast(cython.pointer[uint16_t], out)):
             return text
-    return PyUnicode_DecodeUTF8(cython.cast(cython.p_const_char, data), size, "surrogatepass")
+    return _decode_any(cython.cast(cython.p_const_char, data), size)
+
+
+@cython.cfunc
+def _decode_any(data: cython.p_const_char, size: cython.Py_ssize_t) -> object:
+    try:
+        return PyUnicode_DecodeUTF8(data, size, "surrogatepass")
+    except UnicodeDecodeError as error:
+        raise FormatError(f"a string is not UTF-8: {error.reason}") from None
 
 
 @cython.cfunc
