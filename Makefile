@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench build demo test lint
+.PHONY: bench build demo test lint fuzz sanitize
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -30,3 +30,12 @@ $(VENV)/installed-bench: $(VENV)/installed
 
 bench: build $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks.engine $(if $(DATA),"$(DATA)") $(ARGS)
+
+INPUTS ?= 1000000
+SEED ?= 0
+
+fuzz: $(VENV)/installed
+	PYTHON=$(BIN)/python .ci/sanitize -m tests.fuzz.run --inputs $(INPUTS) --seed $(SEED)
+
+sanitize: $(VENV)/installed
+	PYTHON=$(BIN)/python .ci/sanitize -m pytest -q tests/engine tests/hardening tests/fuzz

@@ -1,6 +1,7 @@
 """Run work in a forked process under caps, where a crash or a hang is a failure like any other."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import resource
@@ -41,7 +42,10 @@ def capped(work, seconds=10, megabytes=500):
 
 def _run(work, seconds, megabytes, pipe):
     faulthandler.enable(2)
+    gc.freeze()
+    gc.callbacks.clear()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (megabytes << 20,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(20 * seconds)  # A deadlock uses no CPU time.

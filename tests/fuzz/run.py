@@ -1,0 +1,112 @@
+"""Feed the readers mutated blocks and item files: python -m tests.fuzz.run --help.
+
+An input that draws a new kind of message has reached new code, and is kept to be mutated further.
+The run is a function of its seed. It happens in a child, so that a crash leaves its input behind.
+"""
+
+import argparse
+import faulthandler
+import mmap
+import os
+import random
+import re
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from pathlib import Path
+
+from tests.fuzz import seeds
+from tests.fuzz.mutations import mutated, mutated_file, records_of
+from tests.fuzz.targets import check_block, check_file
+
+FILE_EVERY = 64
+"""An item file takes about as long as this many blocks."""
+COMPARE_EVERY = 32
+PATIENCE = 60
+"""Seconds for 4,096 inputs, after which one is taken to hang."""
+MOST_KEPT = 2000
+
+_PARTICULARS = re.compile(r"^(export: )?at .*?: |[0-9]+|['\"(].*", re.DOTALL)
+
+
+def fuzz(inputs, seed, watch=lambda suffix, data: None):
+    """Try this many inputs, showing each to `watch` first; return how often each outcome came."""
+    chance = random.Random(seed)
+    valid, found = seeds.blocks(), []
+    with tempfile.TemporaryDirectory() as folder:
+        files = [records_of(data) for data in seeds.item_files(Path(folder))]
+    outcomes = {}
+    for number in range(inputs):
+        if number % FILE_EVERY == 0:
+            data = mutated_file(chance.choice(files), valid, chance)
+            watch(b"gx", data)
+            outcome = "file read" if check_file(data, chance.getrandbits(8)) == "read" else "file"
+        else:
+            source = chance.choice(found if found and number % 4 == 0 else valid)
+            data = mutated(source, valid, chance)
+            watch(b"bl", data)
+            outcome = check_block(data, chance.getrandbits(1), number % COMPARE_EVERY == 1)
+            outcome = outcome if outcome == "read" else _PARTICULARS.sub("", outcome)[:40]
+            if outcome not in outcomes and len(found) < MOST_KEPT:
+                found.append(data)
+            elif outcome == "read" and number % 8 == 2 and found and len(data) < 2000:
+                found.append(data)
+                del found[: len(found) - MOST_KEPT]
+        outcomes[outcome] = outcomes.get(outcome, 0) + 1
+    return outcomes
+
+
+def _run_watched(options, latest):
+    tried = 0
+
+    def watch(suffix, data):
+        nonlocal tried
+        latest[: 6 + len(data)] = suffix + len(data).to_bytes(4) + data
+        if not tried & 0xFFF:
+            signal.alarm(PATIENCE)
+        tried += 1
+        if not tried % 1_000_000:
+            print(f"{tried:,} inputs", file=sys.stderr)
+
+    faulthandler.enable()
+    warnings.simplefilter("error")
+    start = time.process_time()
+    outcomes = fuzz(options.inputs, options.seed, watch)
+    seconds = time.process_time() - start
+    files = outcomes.pop("file", 0) + outcomes.pop("file read", 0)
+    print(
+        f"No fault in {options.inputs:,} inputs from seed {options.seed} ({files:,} item files), "
+        f"in {seconds:.0f} s of CPU time. {outcomes.pop('read', 0):,} blocks were read, and the "
+        f"rest drew {len(outcomes)} kinds of message.",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--inputs", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, default=Path("build"), help="folder for a fault")
+    options = parser.parse_args()
+    latest = mmap.mmap(-1, 1 << 20)
+    child = os.fork()
+    if not child:
+        try:
+            _run_watched(options, latest)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status:
+        options.keep.mkdir(parents=True, exist_ok=True)
+        path = options.keep.resolve() / ("fault.gx" if latest[:2] == b"gx" else "fault.block")
+        path.write_bytes(latest[6 : 6 + int.from_bytes(latest[2:6])])
+        sys.exit(f"Fault (status {status}). Its input is {path}; keep it in tests/fuzz/cases/.")
+
+
+if __name__ == "__main__":
+    main()

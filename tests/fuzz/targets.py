@@ -1,0 +1,72 @@
+"""What must hold of any input. Each check returns its outcome, and raises if it finds a fault."""
+
+import gc
+import io
+from contextlib import suppress
+
+import graphexport as gx
+from graphexport.codec.decoder import decode_block
+from graphexport.codec.usage import field_bytes
+from graphexport.codec.values import encode_value
+from graphexport.model import Classes
+from graphexport.store.rewrite import rewrite
+from graphexport.store.verify import verify
+from tests.fuzz.seeds import TYPES
+from tests.support.isomorphism import difference
+
+LIMITS = gx.Limits(values=20_000, hash_work=20_000)
+"""Low, so that an input which merely expands costs little time."""
+
+_READERS = [Classes(TYPES, "record"), Classes(records_only=True)]
+_DECODER_SLIPS = ("SystemError", "IndexError", "UnboundLocalError", "AssertionError")
+
+
+def check_block(payload, as_records, thorough=True):
+    """Import gives an error with a place, or a graph that can be exported and imported again."""
+    classes = _READERS[as_records]
+    if thorough:
+        with suppress(gx.GraphExportError):
+            field_bytes(payload, LIMITS)
+    try:
+        value = decode_block(payload, classes, LIMITS, lone=True)[0][0]
+    except gx.GraphExportError as error:
+        return _checked(error)
+    assert gc.isenabled()
+    try:
+        payload_again = encode_value(value, len(payload) & 1, gx.Limits(), False)
+    except gx.GraphExportError as error:
+        return "export: " + _checked(error)
+    if as_records:
+        again = decode_block(payload_again, classes, gx.Limits(), lone=True)[0][0]
+        if thorough:
+            assert difference(value, again) is None, difference(value, again)
+    return "read"
+
+
+def check_file(data, way):
+    """Each way to use an item file gives an answer, or an error."""
+    try:
+        with gx.open(
+            io.BytesIO(data), types=TYPES, unknown="record", partial=way & 1, limits=LIMITS
+        ) as reader:
+            _USES[way // 2 % len(_USES)](reader)
+    except gx.GraphExportError as error:
+        return str(error)
+    return "read"
+
+
+_USES = [
+    list,
+    lambda reader: list(reader.entries()),
+    lambda reader: [reader[-1:], reader[::2], reader.runs, reader.get(1)],
+    lambda reader: verify(reader.catalog),
+    lambda reader: rewrite(reader, io.BytesIO(), history=True),
+]
+
+
+def _checked(error):
+    message = str(error)
+    assert message.startswith("at ") and len(message) < 5000, message
+    assert type(error.__cause__).__name__ not in _DECODER_SLIPS, message
+    assert gc.isenabled()
+    return message
