@@ -33,9 +33,10 @@ bench: build $(VENV)/installed-bench
 
 INPUTS ?= 1000000
 SEED ?= 0
+JOBS ?= 1
 
 fuzz: $(VENV)/installed
-	PYTHON=$(BIN)/python .ci/sanitize -m tests.fuzz.run --inputs $(INPUTS) --seed $(SEED)
+	PYTHON=$(BIN)/python .ci/sanitize -m tests.fuzz.run --inputs $(INPUTS) --seed $(SEED) --jobs $(JOBS)
 
 sanitize: $(VENV)/installed
 	PYTHON=$(BIN)/python .ci/sanitize -m pytest -q tests/engine tests/hardening tests/fuzz

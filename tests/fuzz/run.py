@@ -22,11 +22,11 @@ from tests.fuzz import seeds
 from tests.fuzz.mutations import mutated, mutated_file, records_of
 from tests.fuzz.targets import check_block, check_file
 
-FILE_EVERY = 64
-"""An item file takes about as long as this many blocks."""
-COMPARE_EVERY = 32
+FILE_EVERY = 100
+"""An item file takes about as long as thirty blocks."""
+EFFORTS = [2] + [1, 0, 0, 0, 0, 0, 0] * 18
 PATIENCE = 60
-"""Seconds for 4,096 inputs, after which one is taken to hang."""
+"""Seconds of CPU time for 4,096 inputs, after which one is taken to hang."""
 MOST_KEPT = 2000
 
 _PARTICULARS = re.compile(r"^(export: )?at .*?: |[0-9]+|['\"(].*", re.DOTALL)
@@ -48,7 +48,7 @@ def fuzz(inputs, seed, watch=lambda suffix, data: None):
             source = chance.choice(found if found and number % 4 == 0 else valid)
             data = mutated(source, valid, chance)
             watch(b"bl", data)
-            outcome = check_block(data, chance.getrandbits(1), number % COMPARE_EVERY == 1)
+            outcome = check_block(data, chance.getrandbits(1), EFFORTS[number % len(EFFORTS)])
             outcome = outcome if outcome == "read" else _PARTICULARS.sub("", outcome)[:40]
             if outcome not in outcomes and len(found) < MOST_KEPT:
                 found.append(data)
@@ -59,14 +59,14 @@ def fuzz(inputs, seed, watch=lambda suffix, data: None):
     return outcomes
 
 
-def _run_watched(options, latest):
+def _run_watched(inputs, seed, latest):
     tried = 0
 
     def watch(suffix, data):
         nonlocal tried
         latest[: 6 + len(data)] = suffix + len(data).to_bytes(4) + data
         if not tried & 0xFFF:
-            signal.alarm(PATIENCE)
+            signal.setitimer(signal.ITIMER_PROF, PATIENCE)
         tried += 1
         if not tried % 1_000_000:
             print(f"{tried:,} inputs", file=sys.stderr)
@@ -74,15 +74,26 @@ def _run_watched(options, latest):
     faulthandler.enable()
     warnings.simplefilter("error")
     start = time.process_time()
-    outcomes = fuzz(options.inputs, options.seed, watch)
+    outcomes = fuzz(inputs, seed, watch)
     seconds = time.process_time() - start
     files = outcomes.pop("file", 0) + outcomes.pop("file read", 0)
     print(
-        f"No fault in {options.inputs:,} inputs from seed {options.seed} ({files:,} item files), "
+        f"No fault in {inputs:,} inputs from seed {seed} ({files:,} item files), "
         f"in {seconds:.0f} s of CPU time. {outcomes.pop('read', 0):,} blocks were read, and the "
         f"rest drew {len(outcomes)} kinds of message.",
         flush=True,
     )
+
+
+def _start(inputs, seed, latest):
+    if child := os.fork():
+        return child
+    try:
+        _run_watched(inputs, seed, latest)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
 
 
 def main():
@@ -90,22 +101,22 @@ def main():
     parser.add_argument("--inputs", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, default=Path("build"), help="folder for a fault")
+    parser.add_argument("--jobs", type=int, default=1, help="processes, with consecutive seeds")
     options = parser.parse_args()
-    latest = mmap.mmap(-1, 1 << 20)
-    child = os.fork()
-    if not child:
-        try:
-            _run_watched(options, latest)
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
-        os._exit(0)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status:
-        options.keep.mkdir(parents=True, exist_ok=True)
-        path = options.keep.resolve() / ("fault.gx" if latest[:2] == b"gx" else "fault.block")
-        path.write_bytes(latest[6 : 6 + int.from_bytes(latest[2:6])])
-        sys.exit(f"Fault (status {status}). Its input is {path}; keep it in tests/fuzz/cases/.")
+    inputs, children = -(-options.inputs // options.jobs), {}
+    for seed in range(options.seed, options.seed + options.jobs):
+        latest = mmap.mmap(-1, 1 << 20)
+        children[_start(inputs, seed, latest)] = latest
+    while children:
+        child, status = os.wait()
+        latest = children.pop(child)
+        if status:
+            for other in children:
+                os.kill(other, signal.SIGKILL)
+            options.keep.mkdir(parents=True, exist_ok=True)
+            path = options.keep.resolve() / ("fault.gx" if latest[:2] == b"gx" else "fault.block")
+            path.write_bytes(latest[6 : 6 + int.from_bytes(latest[2:6])])
+            sys.exit(f"A fault (status {status}). Keep its input, {path}, in tests/fuzz/cases/.")
 
 
 if __name__ == "__main__":

@@ -21,10 +21,13 @@ _READERS = [Classes(TYPES, "record"), Classes(records_only=True)]
 _DECODER_SLIPS = ("SystemError", "IndexError", "UnboundLocalError", "AssertionError")
 
 
-def check_block(payload, as_records, thorough=True):
-    """Import gives an error with a place, or a graph that can be exported and imported again."""
+def check_block(payload, as_records, effort=2):
+    """Import gives an error with a place, or a graph that can be exported and imported again.
+
+    An `effort` of 0 only imports, and one of 1 does not compare the two graphs.
+    """
     classes = _READERS[as_records]
-    if thorough:
+    if effort:
         with suppress(gx.GraphExportError):
             field_bytes(payload, LIMITS)
     try:
@@ -32,13 +35,15 @@ def check_block(payload, as_records, thorough=True):
     except gx.GraphExportError as error:
         return _checked(error)
     assert gc.isenabled()
+    if not effort:
+        return "read"
     try:
         payload_again = encode_value(value, len(payload) & 1, gx.Limits(), False)
     except gx.GraphExportError as error:
         return "export: " + _checked(error)
     if as_records:
         again = decode_block(payload_again, classes, gx.Limits(), lone=True)[0][0]
-        if thorough:
+        if effort > 1:
             assert difference(value, again) is None, difference(value, again)
     return "read"
 

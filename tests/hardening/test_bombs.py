@@ -86,7 +86,8 @@ def test_the_library_refuses(name):
 @pytest.mark.parametrize("name", BOMBS)
 def test_every_command_refuses(name):
     data = a.item_file(payload_of(name))
-    for call, (status, said) in capped(lambda: [(call, run(call, data)) for call in CALLS], 20):
+    results = capped(lambda: {call: run(call, data) for call in CALLS}, 20)
+    for call, (status, said) in results.items():
         assert status == 1 and BOMBS[name].complaint in said, (call, said)
 
 
