@@ -1,5 +1,6 @@
 """What differs between two files, or between two runs of one."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from graphexport.api import dumps
 from graphexport.errors import ExportError
 from graphexport.model import Record, format_path
+from graphexport.model.ordering import in_stable_order
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
 from graphexport.store.digests import Digests
@@ -18,8 +20,10 @@ from graphexport.store.tables import KeyTable
 _BATCH = 20_000
 """Changed items to collect before their old versions are fetched; more in a large file."""
 
-_THOROUGH_STEPS = 5_000
-"""Beyond so many nodes of one item, the first difference is enough."""
+_QUICK_STEPS = 32
+"""In an item that is too costly to digest, one difference is enough beyond so many nodes."""
+
+_MOST_PATHS = 1000
 
 _MISSING = object()
 
@@ -43,6 +47,13 @@ class _Keyed(NamedTuple):
     digests: Digests
 
 
+class _Suspect(NamedTuple):
+    key: Any
+    item: Any
+    old_ordinal: int
+    is_costly: bool
+
+
 def changes(
     old: Catalog, new: Catalog, field: str | None, same_file: bool, progress: Progress
 ) -> Iterator[Change]:
@@ -60,20 +71,21 @@ def changes(
         if not same_file or len(new.runs) in (block.run, last):
             seen.put(data, ordinal)
 
-    suspects: list[tuple[_Keyed, int]] = []
+    suspects: list[_Suspect] = []
     for one in _keyed(new, field, progress, 2):
         earlier = before.ordinal(one.data)
         if after.ordinal(one.data) != one.ordinal:
             continue
         if earlier < 0:
             yield Change("added", one.key)
-        elif (same_file and earlier == one.ordinal) or before.match(
-            one.data, one.digests.of(one.item), None
-        ):
+            continue
+        is_same = same_file and earlier == one.ordinal
+        digest = None if is_same else one.digests.of(one.item)
+        if is_same or before.match(one.data, digest, None):
             if seen.ordinal(one.data) >= 0:
                 yield Change("unchanged", one.key)
         else:
-            suspects.append((one, earlier))
+            suspects.append(_Suspect(one.key, one.item, earlier, digest is None))
             if len(suspects) >= max(_BATCH, old.bases[-1] // 20):
                 yield from _compared(old, suspects)
                 suspects = []
@@ -98,9 +110,9 @@ def _keyed(catalog: Catalog, field: str | None, progress: Progress, lap: int) ->
         progress(position, (lap + block.end / catalog.source.size) / 4)
 
 
-def _compared(old: Catalog, suspects: list[tuple[_Keyed, int]]) -> Iterator[Change]:
+def _compared(old: Catalog, suspects: list[_Suspect]) -> Iterator[Change]:
     wanted = defaultdict(list)
-    for ordinal in sorted(ordinal for _, ordinal in suspects):
+    for ordinal in sorted(one.old_ordinal for one in suspects):
         wanted[old.block_at(ordinal)].append(ordinal)
     versions = {
         ordinal: items[ordinal - block.ordinal]
@@ -108,8 +120,8 @@ def _compared(old: Catalog, suspects: list[tuple[_Keyed, int]]) -> Iterator[Chan
         for ordinal in wanted[block]
     }
     comparison = _Comparison()
-    for one, ordinal in suspects:
-        paths = comparison.paths(versions[ordinal], one.item)
+    for one in suspects:
+        paths = comparison.paths(versions[one.old_ordinal], one.item, one.is_costly)
         yield Change("changed" if paths else "unchanged", one.key, paths)
 
 
@@ -121,13 +133,13 @@ class _Comparison:
         self._equal: set[tuple[int, int]] = set()
         self._unequal: set[tuple[int, int]] = set()
 
-    def paths(self, old: Any, new: Any) -> tuple[str, ...]:
+    def paths(self, old: Any, new: Any, is_costly: bool) -> tuple[str, ...]:
         """Where two graphs differ in a value, a type, the order of fields, or their sharing."""
         partners: dict[int, int] = {}
         found: list[_Visit] = []
         queue: deque[_Visit] = deque([(old, new, None, None)])
-        steps = 0
-        while queue and not (found and steps > _THOROUGH_STEPS):
+        steps, patience = 0, _QUICK_STEPS if is_costly else math.inf
+        while queue and not (found and steps > patience):
             visit = queue.popleft()
             old, new = visit[:2]
             steps += 1
@@ -135,14 +147,13 @@ class _Comparison:
                 type(old) is Record and old.class_name != new.class_name
             ):
                 found.append(visit)
-            elif not isinstance(old, dict | list | tuple | deque | Record):
+            elif _is_leaf(old):
                 found += [] if _same_leaf(old, new) else [visit]
             elif id(old) in partners or id(new) in partners:
-                if type(old) is tuple and partners.get(id(old)) != id(new):
-                    found += [] if _same_leaf(old, new) else [visit]  # Equal tuples may be merged.
-                elif partners.get(id(old)) != id(new):
+                may_merge = type(old) in (tuple, frozenset)
+                if partners.get(id(old)) != id(new) and not (may_merge and _same_leaf(old, new)):
                     found.append(visit)
-            elif steps > _THOROUGH_STEPS and (id(old), id(new)) in self._unequal:
+            elif steps > patience and (id(old), id(new)) in self._unequal:
                 found.append(visit)
             else:
                 partners[id(old)], partners[id(new)] = id(new), id(old)
@@ -152,7 +163,7 @@ class _Comparison:
                     queue.extend((left, right, visit, step) for step, left, right in children)
         if not found:
             self._equal.update(partners.items())
-        return tuple(dict.fromkeys(map(self._path, found[:_THOROUGH_STEPS])))
+        return tuple(dict.fromkeys(map(self._path, found[:_MOST_PATHS])))
 
     def _path(self, visit: _Visit) -> str:
         steps = []
@@ -172,6 +183,8 @@ def _children(old: Any, new: Any) -> tuple[bool, list[tuple[Any, Any, Any]]]:
     )
     if type(old) is Record:
         old, new = old.fields, new.fields
+    if isinstance(old, set | frozenset):
+        old, new = in_stable_order(old), in_stable_order(new)
     if not isinstance(old, dict):
         pairs = zip_longest(old, new, fillvalue=_MISSING)
         return alike, [(index, *pair) for index, pair in enumerate(pairs)]
@@ -183,6 +196,12 @@ def _children(old: Any, new: Any) -> tuple[bool, list[tuple[Any, Any, Any]]]:
     in_order = [key for key in old if key in new] == [key for key in new if key in old]
     fields = [(key, old.get(key, _MISSING), new.get(key, _MISSING)) for key in {**old, **new}]
     return alike and in_order, fields
+
+
+def _is_leaf(value: Any) -> bool:
+    if isinstance(value, set | frozenset):
+        return not any(isinstance(member, Record | tuple | frozenset) for member in value)
+    return not isinstance(value, dict | list | tuple | deque | Record)
 
 
 def _same_leaf(old: Any, new: Any) -> bool:

@@ -1,6 +1,7 @@
 """Digests of items, by which a writer knows one to be unchanged."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from xxhash import xxh3_128_digest
@@ -10,44 +11,49 @@ from graphexport.errors import ExportError, LimitError
 from graphexport.limits import DEFAULT_LIMITS
 
 _USUAL = DEFAULT_LIMITS._replace(values=500_000)
-_FRUGAL = DEFAULT_LIMITS._replace(values=1_000, decoded_bytes=1 << 16)
+_FRUGAL = DEFAULT_LIMITS._replace(values=200, decoded_bytes=1 << 20)
 
-_FREE_BYTES = 1 << 22
-_BYTES_AN_ITEM = 1024
-_TIMES_THE_GRAPH = 16
+_FIRST_CHECK = 1 << 16
+_TIMES_THE_GRAPH = 64
+_PATIENCE = 32
+"""After so many costly items in a row, only one in so many is tried."""
 
 
 class Digests:
     """Digests items one by one, or those of one collection at a cost linear in its graph.
 
-    Each item of a dense graph reaches all of it. So once the digests have cost many times the
-    collection's own encoding, only small items still get one.
+    Each item of a dense graph reaches all of it. So once the digests have cost many times what
+    the whole collection would, only small items still get one.
     """
 
     def __init__(self, collection: Iterable[Any] | None = None) -> None:
-        self._unmeasured = collection
-        self._credit: float = float("inf") if collection is None else _FREE_BYTES
+        self._collection = collection
         self._limits = _USUAL
+        self._spent = self._misses = 0
+        self._next_check = _FIRST_CHECK
 
     def of(self, item: Any) -> bytes | None:
         """128 bits for the item's exact encoding; None if it is too costly, or has none."""
-        if self._credit < 0:
-            self._ration()
+        if self._collection is not None and self._spent > self._next_check:
+            self._check(self._collection)
+        if self._misses > _PATIENCE and self._misses % _PATIENCE and self._limits is _FRUGAL:
+            self._misses += 1
+            return None
         try:
             data = encode_value(item, 0, self._limits, False)
         except (ExportError, LimitError):
-            self._credit -= self._limits.values
+            self._spent += 4 * self._limits.values
+            self._misses += 1
             return None
-        self._credit += _BYTES_AN_ITEM - len(data)
+        self._spent += len(data)
+        self._misses = 0
         return xxh3_128_digest(data)
 
-    def _ration(self) -> None:
-        collection, self._unmeasured = self._unmeasured, None
-        if collection is None:
-            self._limits, self._credit = _FRUGAL, float("inf")
-            return
-        try:
-            whole = encode_value(list(collection), 0, DEFAULT_LIMITS, False)
-        except (ExportError, LimitError):
-            return
-        self._credit += _TIMES_THE_GRAPH * len(whole)
+    def _check(self, collection: Iterable[Any]) -> None:
+        """Values count too, since items that are merely alike also have few bytes together."""
+        self._next_check = 2 * self._spent
+        share = self._spent // _TIMES_THE_GRAPH
+        with suppress(ExportError, LimitError):
+            limits = DEFAULT_LIMITS._replace(values=share, decoded_bytes=share)
+            encode_value(list(collection), 0, limits, False)
+            self._collection, self._limits = None, _FRUGAL

@@ -192,6 +192,7 @@ def cycle(name):
         ({"a": {1, 2}, "b": float("nan")}, {"a": {1, 3}, "b": float("nan")}, ["a"]),
         ({1.5: "x"}, {1.5: "y"}, ["[1.5]"]),
         (Node(1), Model(name=1), ["(item)"]),
+        ({Node("a", 1), Node("b", 1)}, {Node("a", 1), Node("b", 2)}, ["[1].link"]),
         (cycle("a"), cycle("b"), ["name"]),
     ],
 )

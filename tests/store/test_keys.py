@@ -154,9 +154,17 @@ def test_digests_of_a_dense_graph_cost_little_more_than_the_graph(path, monkeypa
 
     monkeypatch.setattr(digests, "encode_value", measured)
     with path.open("wb") as file, gx.open(file, "w", key="name") as out:
-        out.write_all([*nodes, Node("small"), Node("small")])
-    assert len(sizes) < 1000
-    assert gx.open(path).runs[0].unchanged == 1
+        out.write_all([*nodes, *[Node("small")] * 100])
+    assert sum(sizes) < 200 * len(gx.dumps(nodes, level=0))
+    assert gx.open(path).runs[0].unchanged > 50
+
+
+def test_large_items_that_are_alike_are_all_known_again(path):
+    items = [{"id": n, "rows": [{"cell": f"text {k}"} for k in range(300)]} for n in range(500)]
+    for _ in range(2):
+        with gx.open(path, "a", key="id") as out:
+            out.write_all(items)
+    assert gx.open(path).runs[1].unchanged == 500
 
 
 def test_keys_with_one_fingerprint_stay_apart(path):
