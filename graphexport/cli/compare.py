@@ -54,7 +54,9 @@ def command(
         except OptionError as error:
             raise click.UsageError(str(error)) from None
         items = len(value) if type(value) is list else 1
-        comparison = compare(value, level, progress=lambda done, total: show(items, done / total))
+        comparison = compare(
+            value, level, limits=limits, progress=lambda done, total: show(items, done / total)
+        )
     if as_json:
         print_json(comparison.as_dict())
     else:

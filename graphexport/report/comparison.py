@@ -9,6 +9,7 @@ from typing import Any
 
 from graphexport.api import dumps
 from graphexport.errors import GraphExportError
+from graphexport.limits import Limits
 from graphexport.report.isolation import PeerError, isolated
 from graphexport.report.peers import PEERS
 from graphexport.report.text import printable, table
@@ -109,7 +110,11 @@ def milliseconds(seconds: float) -> str:
 
 
 def compare(
-    value: Any, level: int = 3, *, progress: Callable[[int, int], None] | None = None
+    value: Any,
+    level: int = 3,
+    *,
+    limits: Limits | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
     """Export and import `value` in each format, plain and under zstd at `level`.
 
@@ -117,11 +122,12 @@ def compare(
     so. `progress(done, total)` is called between formats.
     """
     start = time.perf_counter()
-    dumps(value, level)  # A value that cannot be exported is the caller's error, not a row.
+    # A value that cannot be exported is the caller's error, not a row.
+    dumps(value, level, limits=limits)
     patience = _LEAST_PATIENCE + 500 * (time.perf_counter() - start)
     try:
         # In a child as well, so that all are timed alike.
-        plain, packed = isolated(partial(try_ours, value, level), patience)
+        plain, packed = isolated(partial(try_ours, value, level, limits), patience)
     except PeerError as error:
         raise GraphExportError(f"graphexport could not import this value again: {error}") from None
     outcomes: dict[str, Trial | str] = {OURS: plain}

@@ -11,6 +11,7 @@ import zstandard
 
 from graphexport.api import dumps, loads
 from graphexport.errors import GraphExportError
+from graphexport.limits import Limits
 from graphexport.model.registry import adapter_for
 from graphexport.report.fidelity import losses
 from graphexport.report.nodes import SCALARS, has_parts, parts
@@ -29,14 +30,14 @@ class Trial(NamedTuple):
     converts: bool
 
 
-def try_ours(value: Any, level: int) -> tuple[Trial, Trial]:
+def try_ours(value: Any, level: int, limits: Limits | None) -> tuple[Trial, Trial]:
     """Uncompressed, and at `level`."""
-    read = partial(loads, types=_classes(value), unknown="record")
-    plain = _try(Codec(partial(dumps, level=0), read), value, None)
+    read = partial(loads, types=_classes(value), unknown="record", limits=limits)
+    plain = _try(Codec(partial(dumps, level=0, limits=limits), read), value, None)
     if not level:
         return plain, plain
     exact = None if plain.lost else plain.data
-    return plain, _try(Codec(partial(dumps, level=level), read), value, exact)
+    return plain, _try(Codec(partial(dumps, level=level, limits=limits), read), value, exact)
 
 
 def try_peer(choose: Callable[[Any], Codec], value: Any, exact: bytes) -> Trial:

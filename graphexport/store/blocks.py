@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gc
+import os
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from graphexport.codec.decoder import decode_block
+from graphexport.codec.members import are_simple
 from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
 from graphexport.model import Classes
@@ -25,6 +27,8 @@ SOURCES = frozenset([type(None), bool, str, dict])
 KEY_TYPES = TIMES | {bool, bytes, Decimal, UUID, tuple}
 
 _NODE_BITS = 32
+_SALT = int.from_bytes(os.urandom(7)) | 1
+"""Multiplies a file's numbers before they are keys, so that it cannot choose ones that collide."""
 
 
 @dataclass(slots=True, eq=False)
@@ -194,35 +198,38 @@ class BlockReader:
     def _plan(self, blocks: Sequence[Block]) -> dict[Block, _Links]:
         """Go back through the aliases, to learn which nodes to hold, and for how long."""
         plans = {}
-        wanted: dict[int, set[int]] = {}
+        wanted: dict[int, dict[int, int]] = {}
         for block in reversed(blocks if len(blocks) > 1 else ()):
             if not block.linked:
                 continue
-            homes = array("Q", wanted.pop(block.ordinal, ()))
+            homes = array("Q", wanted.pop(block.ordinal * _SALT, {}).values())
             flags = bytearray()
             for target in self.aliases(block, self.record(block))[1]:
-                others = wanted.setdefault(target >> _NODE_BITS, set())
+                others = wanted.setdefault((target >> _NODE_BITS) * _SALT, {})
                 node = target & (1 << _NODE_BITS) - 1
-                flags.append(node in others)
-                others.add(node)
+                flags.append(node * _SALT in others)
+                others[node * _SALT] = node
             if homes or flags:
                 plans[block] = _Links(homes, bytes(flags))
         return plans
 
     def _linked_items(self, block: Block, links: _Links, shared: dict[int, Any]) -> list[Any]:
         record = self.record(block)
-        known = {}
+        known = []
         # A pass may leave out a node's first place; then the first alias stands in for it.
-        names = {node: block.ordinal << _NODE_BITS | node for node in links.homes}
+        names = [(node, (block.ordinal << _NODE_BITS | node) * _SALT) for node in links.homes]
         for node, target, later in zip(
             *self.aliases(block, record), links.wanted_later, strict=False
         ):
-            if target in shared:
-                known[node] = shared[target] if later else shared.pop(target)
+            name = target * _SALT
+            if name in shared:
+                known.append((node, shared[name] if later else shared.pop(name)))
             elif later:
-                names[node] = target
-        items, kept = self._decode(block, record, -1, known, list(names))
-        shared.update((names[node], value) for node, value in kept.items())
+                names.append((node, name))
+        with locating("block", block.offset):
+            objects, named = _by_node(known), _by_node(names)
+        items, kept = self._decode(block, record, -1, objects, list(named))
+        shared.update((named[node], value) for node, value in kept.items())
         return items
 
     def _decode(
@@ -254,6 +261,12 @@ def _collecting(blocks: Sequence[Block]) -> Iterator[Block]:
             pause = 1 if gc.collect(1) else min(4 * pause, 16)
             due = number + pause
         yield block
+
+
+def _by_node(pairs: list[tuple[int, Any]]) -> dict[int, Any]:
+    if not are_simple([node for node, _ in pairs], False):
+        raise FormatError("the numbers of its shared nodes are chosen to collide")
+    return dict(pairs)
 
 
 def _with_fields(keys: list[Any], items: list[Any], field: KeySource) -> list[Any]:

@@ -27,6 +27,10 @@ CALLS = [
     "verify in.gx",
 ]
 
+# `compare` is left out: it gives each of the other libraries 20 s before it stops them.
+UNFOLDING = [call for call in CALLS if not call.startswith("compare")]
+UNFOLDING += ["convert in.gx out.csv", "convert in.gx out.xml"]
+
 # Costly but sound blocks, and the limit that each needs raised.
 ACCEPTED = {
     "copies": (lambda: a.block(bombs.doubling_copies(15)), {"expansion": 1 << 20}),
@@ -142,7 +146,7 @@ def test_a_lowered_limit_binds_writer_and_reader(limit, value):
     ],
     ids=["references", "text", "cycle", "depth", "integer", "exponent"],
 )
-@pytest.mark.parametrize("call", [*CALLS, *(f"convert in.gx out.{x}" for x in ("csv", "xml"))])
+@pytest.mark.parametrize("call", UNFOLDING)
 def test_no_command_unfolds_a_cheap_graph_without_bound(call, tokens):
     """These blocks are sound and cheap to import, but vast or endless as trees or as text."""
     data = a.item_file(a.block(a.dict_shape("field"), a.shaped(0, tokens)))

@@ -7,9 +7,11 @@ import random
 import pytest
 
 import graphexport as gx
+from graphexport.store.records import Items, pack_table
 from tests.hardening import bombs
 from tests.support import assembler as a
 from tests.support.capped import capped
+from tests.support.item_files import reassemble, records_of, write_run
 from tests.support.items import TYPES, Page
 
 LONG = 1_000_000
@@ -133,6 +135,18 @@ def test_what_a_writer_accepts_a_reader_accepts_however_regular(value):
 def test_ordinary_keys_cost_nothing_of_the_budget(key, container):
     value, frugal = container(map(key, range(6000))), gx.Limits(hash_work=1)
     assert gx.loads(gx.dumps(value, limits=frugal), limits=frugal) == value
+
+
+def test_aliases_that_crowd_a_table_are_refused(tmp_path):
+    shared, numbers = ["shared"], bombs.crowding_integers(16)
+    records = records_of(write_run(tmp_path / "a.gx", [shared], [shared]).read_bytes())
+    crowded = pack_table([numbers, [0] * len(numbers), numbers], 0)
+    crafted = [
+        one._replace(aliases=crowded) if type(one) is Items and one.aliases else one
+        for one in records
+    ]
+    with pytest.raises(gx.FormatError, match=r"in the block at byte .* collide"):
+        gx.loads(reassemble(crafted))
 
 
 def refusal(*tokens):
