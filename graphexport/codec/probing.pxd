@@ -1,3 +1,5 @@
+ctypedef size_t* Hashes
+
 cdef struct Table:
     unsigned int* slots  # 1 + a key's position; 0 in a free slot
     size_t mask

@@ -7,10 +7,8 @@ slots. The sequences and the growth below are those of `dictobject.c` and `setob
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec.probing import Table
+from cython.cimports.graphexport.codec.probing import Hashes, Table
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, release, zeroed
-
-Hashes = cython.typedef(cython.pointer[cython.size_t])
 
 FREE_PROBES = cython.declare(cython.longlong, 48)
 """For each key, over all sizes of its table. Multiples of a large power of two need up to 40."""
