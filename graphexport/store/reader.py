@@ -150,7 +150,9 @@ class Reader:
     def __getitem__(self, index: int | slice) -> Any:
         size = len(self)
         if isinstance(index, slice):
-            return self.take(range(size)[index])
+            positions = range(size)[index]
+            direction = 1 if positions.step > 0 else -1
+            return list(chain.from_iterable(self.batches(positions[::direction])))[::direction]
         if isinstance(index, str):
             raise TypeError("[] takes a position; look up a key with .get(key)")
         position = operator.index(index)

@@ -33,6 +33,15 @@ def test_a_failure_leaves_nothing_behind(old, name):
     assert os.listdir(old.parent) == ["data"]
 
 
+def test_the_draft_of_a_killed_writer_is_cleared(old):
+    with replacing(old):
+        (draft,) = set(old.parent.iterdir()) - {old}
+    draft.write_bytes(b"half")
+    with replacing(old) as file:
+        file.write(b"new")
+    assert (old.read_bytes(), os.listdir(old.parent)) == (b"new", ["data"])
+
+
 def test_a_wrapper_may_close_the_file(old):
     with replacing(old) as file, io.TextIOWrapper(file) as text:
         text.write("new")
