@@ -39,4 +39,4 @@ fuzz: $(VENV)/installed
 	PYTHON=$(BIN)/python .ci/sanitize -m tests.fuzz.run --inputs $(INPUTS) --seed $(SEED) --jobs $(JOBS)
 
 sanitize: $(VENV)/installed
-	PYTHON=$(BIN)/python .ci/sanitize -m pytest -q tests/engine tests/hardening tests/fuzz
+	PYTHON=$(BIN)/python .ci/sanitize -m pytest -q --capture=sys tests/engine tests/hardening tests/fuzz
