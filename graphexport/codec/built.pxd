@@ -13,7 +13,7 @@ cdef class Built:
 
     cdef Py_ssize_t add(self, Object node, int flags)
     cdef object get(self, size_t number)
-    cdef object copy(self, size_t number, Source source)
+    cdef Object copy(self, size_t number, Source source)
     cdef int spare(self, list states)
     cdef void take_apart(self) noexcept
     cdef void clear(self) noexcept

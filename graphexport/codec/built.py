@@ -42,21 +42,18 @@ class Built:
 
     @cython.cfunc
     def get(self, number: cython.size_t) -> object:
-        if number >= cython.cast(cython.size_t, self.count):
-            raise FormatError("a reference points at no earlier node")
-        node: Object = cython.cast(Objects, self.objects.data)[number]
-        if not node:
-            raise FormatError("a reference points at a value that is made from its own parts")
-        return cython.cast(object, node)
+        """A finished node, whose number the caller has checked."""
+        return cython.cast(object, cython.cast(Objects, self.objects.data)[number])
 
     @cython.cfunc
-    def copy(self, number: cython.size_t, source: Source) -> object:
+    def copy(self, number: cython.size_t, source: Source) -> Object:
         """Clone a subtree. Its nodes get numbers, just as if they had been written out."""
-        original = self.get(number)
-        height: cython.int = self.flags.data[number] & b.HEIGHT_MASK
+        known: cython.bint = number < cython.cast(cython.size_t, self.count)
+        height: cython.int = self.flags.data[number] & b.HEIGHT_MASK if known else 0
         if not height:
             raise FormatError("a copy points at something other than a finished plain subtree")
-        return _clone(self, cython.cast(Object, original), self.count - number, height, source)
+        original: Object = cython.cast(Objects, self.objects.data)[number]
+        return _clone(self, original, self.count - number, height, source)
 
     @cython.cfunc
     def spare(self, states: list[Any]) -> cython.int:
@@ -102,7 +99,7 @@ class Built:
 @cython.cfunc
 def _clone(
     built: Built, original: Object, offset: cython.Py_ssize_t, most: cython.int, source: Source
-) -> object:
+) -> Object:
     """The clone of node n gets the number n + `offset`. Recursion is bounded by `most`."""
     height: cython.int = min(built.flags.data[built.count - offset] & b.HEIGHT_MASK, most)
     is_dict: cython.bint = py.Py_TYPE(original) == cython.address(py.PyDict_Type)
@@ -122,7 +119,7 @@ def _clone(
         for i in range(size):
             place = cython.address(py.DK_UNICODE_ENTRIES(keys)[i].me_value)
             _clone_in_place(built, place, offset, height - 1, source)
-    return clone
+    return cython.cast(Object, clone)
 
 
 @cython.cfunc
@@ -133,8 +130,7 @@ def _clone_in_place(
     original: Object = place[0]
     cls = py.Py_TYPE(original)
     if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
-        clone = _clone(built, original, offset, most, source)
-        place[0] = cython.cast(Object, clone)
+        place[0] = _clone(built, original, offset, most, source)
         py.Py_INCREF(place[0])
         py.Py_DECREF(original)
     return 0

@@ -20,7 +20,7 @@ from cython.cimports.graphexport.codec.decoder import Frame, Frames
 from cython.cimports.graphexport.codec.definitions import Definitions, Shape
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
-from cython.cimports.graphexport.wire.source import STRUCTURE, Source
+from cython.cimports.graphexport.wire.source import Source
 from cython.cimports.graphexport.wire.streams import Column
 
 from graphexport.codec.filling import Filler
@@ -31,6 +31,7 @@ from graphexport.model.standard import CONTAINERS, STANDARD
 # A decoder is taken out while in use, since a hook or another thread may import meanwhile.
 _idle = cython.declare(list, [])
 _CONTAINERS = cython.declare(cython.int, CONTAINERS)
+_EMPTY_TUPLE = cython.declare(object, ())
 
 
 class _Trapped(Exception):
@@ -44,6 +45,7 @@ class Decoder:
         self.source = Source()
         self.definitions = Definitions()
         self.built = Built()
+        self.source.nodes = cython.address(self.built.objects)
         self.frames = empty()
         self.limits: Any = None
         self.filler: Any = None
@@ -128,54 +130,47 @@ def _read_roots(
 @cython.cfunc
 def _walk(decoder: Decoder) -> object:
     source: Source = decoder.source
-    value = source.read(0)
-    if value is STRUCTURE:
-        value = _read_node(decoder, 0, cython.NULL)
+    root = source.read(0)
+    node: Object = cython.cast(Object, root) if source.tag < 0 else _read_node(decoder, 0)
     while decoder.frames.size:
         frame = cython.cast(Frames, decoder.frames.data + decoder.frames.size) - 1
-        while frame.done < frame.size:
-            column: cython.int = frame.columns[frame.done] if frame.columns else frame.column
-            value = source.read(column)
-            if value is STRUCTURE:
-                value = _read_node(decoder, column, frame)
-                if value is STRUCTURE:
-                    break
-                _track(frame, cython.cast(Object, value))
-            _store(frame, value)
-        else:
-            value = _close(decoder, frame)
-            if decoder.frames.size:
-                _join(frame - 1, frame.height)
-                _track(frame - 1, cython.cast(Object, value))
-                _store(frame - 1, value)
-    return value
+        if node:
+            py.Py_INCREF(node)
+            _store(frame, cython.address(node), 1, py.PyType_IS_GC(py.Py_TYPE(node)))
+        node = cython.NULL
+        if frame.done < frame.size:
+            columns: cython.p_ushort = frame.columns + frame.done if frame.columns else cython.NULL
+            source.read_run(frame.size - frame.done, frame.column, columns)
+            _store_run(frame, source)
+            if source.tag >= 0:
+                column: cython.int = frame.columns[frame.done] if frame.columns else frame.column
+                node = _read_node(decoder, column)
+                continue
+        if frame.done == frame.size:
+            node = _close(decoder, frame)
+    return cython.cast(object, node)
 
 
 @cython.cfunc
 @cython.inline
-def _read_node(decoder: Decoder, column: cython.int, parent: Frames) -> object:
-    """Return a reference's or a copy's value, or push a frame and return STRUCTURE."""
+def _read_node(decoder: Decoder, column: cython.int) -> Object:
+    """Push the frame of the token just read and return NULL; or return its finished value."""
     tag: cython.int = decoder.source.tag
     operand: cython.size_t = decoder.source.operand
     if tag == t.SHAPED:
         _open_shaped(decoder, operand)
-    elif tag <= t.BACK:
-        _join(parent, 0)
-        return decoder.built.get(operand if tag == t.REF else decoder.built.count - 1 - operand)
     elif tag == t.COPY:
-        clone = decoder.built.copy(operand, decoder.source)
-        _join(parent, decoder.built.flags.data[operand] & HEIGHT_MASK)
+        clone: Object = decoder.built.copy(operand, decoder.source)
+        _join(decoder, decoder.built.flags.data[operand] & HEIGHT_MASK)
         return clone
     elif tag == t.TUPLE and not operand:
-        return ()
+        return cython.cast(Object, _EMPTY_TUPLE)
     elif tag <= t.STANDARD:
-        inner = cython.cast(cython.pointer[Column], decoder.source.streams.columns.data)[
-            column
-        ].inner
-        _open_sequence(decoder, tag, operand).column = inner
+        columns = cython.cast(cython.pointer[Column], decoder.source.streams.columns.data)
+        _open_sequence(decoder, tag, operand).column = columns[column].inner
     else:
         raise FormatError("a definition stands among the values")
-    return STRUCTURE
+    return cython.NULL
 
 
 @cython.cfunc
@@ -283,75 +278,134 @@ def _open_sequence(decoder: Decoder, tag: cython.int, operand: cython.size_t) ->
 
 @cython.cfunc
 @cython.inline
-def _store(frame: Frames, value: object) -> cython.int:
-    """Put the frame's next part in its place."""
-    position: cython.Py_ssize_t = frame.done
-    frame.done += 1
-    if frame.mode == d.KEYS:
-        return _store_field(frame, position, value)
-    if frame.mode == d.APPEND:
-        items = cython.cast(cython.pointer[py.PyListObject], frame.target)
-        if py.Py_SIZE(frame.target) == position < items.allocated:
-            items.ob_item[position] = _hold(value)
-            py.Py_SET_SIZE(frame.target, position + 1)
-        else:
-            cython.cast(list, frame.target).append(value)
-    elif frame.mode == d.POSITIONS:
-        _replace(
-            cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + position, value
-        )
-    elif frame.places[position] > 0:
-        slot = cython.cast(cython.p_char, frame.target) + frame.places[position]
-        _replace(cython.cast(Objects, slot), value)
-    elif frame.places[position] < 0:
-        return _store_field(frame, ~frame.places[position], value)
-    return 0
+def _store_run(frame: Frames, source: Source) -> cython.int:
+    count: cython.Py_ssize_t = source.count
+    source.count = 0
+    if source.referred:
+        frame.height = 0
+    return _store(frame, source.run, count, source.referred)
 
 
 @cython.cfunc
 @cython.inline
-def _store_field(frame: Frames, position: cython.Py_ssize_t, value: object) -> cython.int:
-    """Write into the entry that the template made, unless user code has moved it meanwhile."""
+def _store(
+    frame: Frames, parts: Objects, count: cython.Py_ssize_t, nodes: cython.bint
+) -> cython.int:
+    """Put the frame's next parts in their places, taking over the references."""
+    first: cython.Py_ssize_t = frame.done
+    frame.done += count
+    # The collector ignores a dict until it holds a container, so tell it, as `dict` would.
+    if nodes and frame.fields and not py.PyObject_GC_IsTracked(frame.fields):
+        py.PyObject_GC_Track(frame.fields)
+    i: cython.Py_ssize_t = 0
+    if frame.mode == d.KEYS:
+        while i < count and _fill_entry(frame, first + i, parts[i]):
+            i += 1
+    elif frame.mode == d.APPEND:
+        i = _extend(frame.target, first, parts, count)
+    elif frame.mode == d.POSITIONS:
+        items = cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + first
+        while i < count:
+            _replace(items + i, parts[i])
+            i += 1
+    else:
+        while i < count and _fill_place(frame, frame.places[first + i], parts[i]):
+            i += 1
+    return _store_slowly(frame, first + i, parts + i, count - i) if i < count else 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _extend(
+    target: Object, size: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    items = cython.cast(cython.pointer[py.PyListObject], target)
+    if py.Py_SIZE(target) != size or size + count > items.allocated:
+        return 0
+    i: cython.Py_ssize_t
+    for i in range(count):
+        items.ob_item[size + i] = parts[i]
+    py.Py_SET_SIZE(target, size + count)
+    return count
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fill_entry(frame: Frames, position: cython.Py_ssize_t, part: Object) -> cython.bint:
+    """Write into the entry that the template made, if it is still there."""
     keys = cython.cast(cython.pointer[py.PyDictObject], frame.fields).ma_keys
-    if keys.dk_kind == py.DICT_KEYS_UNICODE and position < keys.dk_nentries:
-        entry = py.DK_UNICODE_ENTRIES(keys) + position
-        if entry.me_key == frame.keys[position]:
-            _replace(cython.address(entry.me_value), value)
-            return 0
-    cython.cast(dict, frame.fields)[cython.cast(object, frame.keys[position])] = value
+    if keys.dk_kind != py.DICT_KEYS_UNICODE or position >= keys.dk_nentries:
+        return False
+    entry = py.DK_UNICODE_ENTRIES(keys) + position
+    if entry.me_key != frame.keys[position]:
+        return False
+    _replace(cython.address(entry.me_value), part)
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython.bint:
+    if place < 0:
+        return _fill_entry(frame, ~place, part)
+    if place:
+        _replace(cython.cast(Objects, cython.cast(cython.p_char, frame.target) + place), part)
+    else:
+        py.Py_DECREF(part)
+    return True
+
+
+@cython.cfunc
+def _store_slowly(
+    frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+) -> cython.int:
+    """User code has changed the unfinished list or dict, so go through its own methods."""
+    i: cython.Py_ssize_t
+    try:
+        for i in range(count):
+            part = cython.cast(object, parts[i])
+            if frame.mode == d.APPEND:
+                cython.cast(list, frame.target).append(part)
+                continue
+            place: cython.Py_ssize_t = (
+                ~(first + i) if frame.mode == d.KEYS else frame.places[first + i]
+            )
+            if place < 0:
+                cython.cast(dict, frame.fields)[cython.cast(object, frame.keys[~place])] = part
+            else:
+                _fill_place(frame, place, _hold(part))
+    finally:
+        for i in range(count):
+            py.Py_DECREF(parts[i])
     return 0
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _replace(place: Objects, value: object) -> cython.void:
+def _replace(place: Objects, part: Object) -> cython.void:
     old: Object = place[0]
-    place[0] = _hold(value)
+    place[0] = part
     py.Py_XDECREF(old)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _track(frame: Frames, part: Object) -> cython.void:
-    """The collector ignores a dict until it holds a container, so tell it, as `dict` would."""
-    fields: Object = frame.fields
-    if fields and py.PyType_IS_GC(py.Py_TYPE(part)) and not py.PyObject_GC_IsTracked(fields):
-        py.PyObject_GC_Track(fields)
+def _join(decoder: Decoder, height: cython.int) -> cython.void:
+    """Tell the innermost frame the height of its newest part."""
+    if decoder.frames.size:
+        parent = cython.cast(Frames, decoder.frames.data + decoder.frames.size) - 1
+        plain: cython.bint = parent.height and 0 < height < t.MAX_COPY_HEIGHT
+        parent.height = max(parent.height, height + 1) if plain else 0
 
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(check=False)
-def _join(parent: Frames, height: cython.int) -> cython.void:
-    if parent and parent.height:
-        parent.height = max(parent.height, height + 1) if 0 < height < t.MAX_COPY_HEIGHT else 0
-
-
-@cython.cfunc
-@cython.inline
-def _close(decoder: Decoder, frame: Frames) -> object:
+def _close(decoder: Decoder, frame: Frames) -> Object:
     if frame.height:
         decoder.built.flags.data[frame.node] |= frame.height
     elif frame.aliased:
@@ -361,7 +415,8 @@ def _close(decoder: Decoder, frame: Frames) -> object:
     elif frame.code >= 0:
         _finish_standard(decoder, frame)
     _pop(decoder, frame)
-    return cython.cast(object, cython.cast(Objects, decoder.built.objects.data)[frame.node])
+    _join(decoder, frame.height)
+    return cython.cast(Objects, decoder.built.objects.data)[frame.node]
 
 
 @cython.cfunc
@@ -440,8 +495,10 @@ def _path(decoder: Decoder) -> list[Any]:
     frames = cython.cast(Frames, decoder.frames.data)
     steps: list[Any] = []
     i: cython.size_t
-    for i in range(decoder.frames.size // cython.sizeof(Frame)):
-        position: cython.Py_ssize_t = frames[i].done
+    depth: cython.size_t = decoder.frames.size // cython.sizeof(Frame)
+    for i in range(depth):
+        innermost: cython.bint = i + 1 == depth
+        position: cython.Py_ssize_t = frames[i].done + (decoder.source.count if innermost else 0)
         if position == frames[i].size:
             break
         if frames[i].shape:
@@ -449,7 +506,9 @@ def _path(decoder: Decoder) -> list[Any]:
         elif frames[i].code < 0:
             steps.append(position)
         elif frames[i].code < _CONTAINERS:
-            before = cython.cast(list, frames[i].target)[-1] if position else None
+            before = cython.cast(list, frames[i].target)[-1] if frames[i].done else None
+            if position > frames[i].done:
+                before = cython.cast(object, decoder.source.run[decoder.source.count - 1])
             steps += STANDARD[frames[i].code].steps(position, before)
     return steps
 

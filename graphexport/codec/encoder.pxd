@@ -3,6 +3,7 @@ from libc.stdint cimport uint64_t
 from graphexport.codec.addresses cimport Identity, Snapshot
 from graphexport.codec.copies cimport Copies
 from graphexport.codec.nodes cimport Expander
+from graphexport.codec.plans cimport Plan
 from graphexport.wire.buffer cimport Buffer
 from graphexport.wire.serial cimport SerialLayout
 from graphexport.wire.tape cimport Mark, Tape
@@ -26,10 +27,12 @@ cdef class Encoder:
     cdef Copies copies
     cdef Buffer frames
     cdef Py_ssize_t nodes, repeated_words, most_words
+    cdef long long stamp  # unique to this tape, for as long as its shapes keep their numbers
     cdef int level
     cdef tuple limits
     cdef object hash_budget
     cdef dict class_numbers, classes_by_name
+    cdef Plan plan, other_plan  # the last two used
     cdef object last_stored
     cdef Py_ssize_t last_class
     cdef dict open_hooks
@@ -45,3 +48,4 @@ cdef class Encoder:
     cdef int clear(self)
 
 ctypedef Frame* Frames
+ctypedef uint64_t* Words

@@ -14,10 +14,10 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.addresses import Identity, Snapshot
 from cython.cimports.graphexport.codec.atoms import text_cost
 from cython.cimports.graphexport.codec.copies import Copies
-from cython.cimports.graphexport.codec.encoder import Frame, Frames
+from cython.cimports.graphexport.codec.encoder import Frame, Frames, Words
 from cython.cimports.graphexport.codec.layout import Object, Objects
-from cython.cimports.graphexport.codec.nodes import Expander, find_plan
-from cython.cimports.graphexport.codec.plans import Plan
+from cython.cimports.graphexport.codec.nodes import Expander
+from cython.cimports.graphexport.codec.plans import Plan, plan_for
 from cython.cimports.graphexport.wire.block import pack_block
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.serial import SerialLayout
@@ -35,7 +35,10 @@ from graphexport.model.standard import STANDARD
 from graphexport.model.views import plain_scalar
 
 MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 4)
+MAX_RUN = cython.declare(cython.Py_ssize_t, 256)
 NEAR = cython.declare(cython.Py_ssize_t, 8)
+
+_stamps = cython.declare(cython.longlong, 0)
 
 
 @cython.final
@@ -51,9 +54,12 @@ class Encoder:
         self.copies = Copies()
         self.frames = empty()
         self.nodes = self.repeated_words = self.most_words = self.level = self.last_class = 0
+        self.stamp = _new_stamp()
         self.limits: Any = ()
         self.hash_budget: Any = None
         self.last_stored: Any = None
+        self.plan: Any = None
+        self.other_plan: Any = None
         self.class_numbers: dict[Any, int] = {}
         self.classes_by_name: dict[str, type] = {}
         self.open_hooks: dict[int, str] = {}
@@ -89,6 +95,7 @@ class Encoder:
     def write(self, root: object, identity: Identity) -> cython.int:
         """Add one root to the tape or, if that fails, nothing."""
         self.identity = identity
+        self.plan = self.other_plan = None  # a class may have been registered since
         self.mark, self.marked_nodes, self.hash_spent = self.tape.mark(), self.nodes, 0
         try:
             _walk(self, cython.cast(Object, root))
@@ -109,6 +116,7 @@ class Encoder:
     def undo(self) -> cython.int:
         """Take back the last root, whole or not."""
         self.frames.size = 0
+        self.stamp = _new_stamp()
         self.nodes = self.marked_nodes
         self.last_stored = None
         self.copies.forget_from(self.nodes)
@@ -128,6 +136,7 @@ class Encoder:
 
     @cython.cfunc
     def clear(self) -> cython.int:
+        self.stamp = _new_stamp()
         self.tape.clear()
         self.expander.clear()
         self.copies.clear()
@@ -141,6 +150,14 @@ class Encoder:
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def _new_stamp() -> cython.longlong:
+    global _stamps
+    _stamps += 1
+    return _stamps
+
+
+@cython.cfunc
 def _walk(encoder: Encoder, root: Object) -> cython.int:
     expander: Expander = encoder.expander
     frame: Frames = _push_frame(encoder)
@@ -148,10 +165,13 @@ def _walk(encoder: Encoder, root: Object) -> cython.int:
     expander.push(root)
     while True:
         while frame.next < frame.end:
-            value: Object = cython.cast(Objects, expander.parts.data)[frame.next]
-            frame.next += 1
-            if not _write_scalar(encoder, frame, value):
-                frame = _write_node(encoder, frame, value)
+            parts: Objects = cython.cast(Objects, expander.parts.data) + frame.next
+            most: cython.Py_ssize_t = min(frame.end - frame.next, MAX_RUN)
+            count: cython.Py_ssize_t = _write_run(encoder, frame, parts, most)
+            frame.next += count
+            if count < most:
+                frame.next += 1
+                frame = _write_node(encoder, frame, parts[count])
         expander.pop_to(frame.base)
         encoder.frames.size -= cython.sizeof(Frame)
         if not encoder.frames.size:
@@ -191,61 +211,77 @@ def _mix(code: uint64_t, word: uint64_t) -> uint64_t:
 
 @cython.cfunc
 @cython.inline
-def _put_number(encoder: Encoder, frame: Frames, tag: cython.int, operand: uint64_t) -> cython.int:
-    frame.weight += 1
+def _write_run(
+    encoder: Encoder, frame: Frames, values: Objects, most: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Write values for as long as they are the commonest scalars, and return how many."""
+    words = cython.address(encoder.tape.words)
+    if words.size + 16 * most >= words.capacity:
+        reserve(words, 16 * most)
+    start = out = cython.cast(Words, words.data + words.size)
+    texts: cython.Py_ssize_t = 0
+    count: cython.Py_ssize_t = 0
+    while count < most:
+        value: Object = values[count]
+        cls = py.Py_TYPE(value)
+        if cls == cython.address(py.PyUnicode_Type):
+            out[0] = encoder.tape.texts.add_str(value) << 8 | t.STR
+            texts += 1
+        elif cls == cython.address(py.PyLong_Type):
+            overflow: cython.int = 0
+            number: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
+            if overflow:
+                break
+            out = _number_words(out, t.INT, number)
+        elif cls == cython.address(py.PyFloat_Type):
+            real: cython.double = py.PyFloat_AS_DOUBLE(value)
+            if real != real:
+                break  # a NaN equals nothing, so containers find it by identity: it is a node
+            out = _float_words(out, real, encoder.level)
+        elif value == py.Py_None or value == py.Py_True or value == py.Py_False:
+            out[0] = t.NONE if value == py.Py_None else t.FALSE + (value == py.Py_True)
+        else:
+            break
+        out += 1
+        count += 1
+    words.size += 8 * (out - start)
+    if frame.height:
+        frame.weight += count + texts
+        frame.hash = _mix_all(frame.hash, start, out)
+    return count
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _mix_all(code: uint64_t, at: Words, end: Words) -> uint64_t:
+    while at < end:
+        code = _mix(code, at[0])
+        at += 1
+    return code
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _number_words(out: Words, tag: cython.int, operand: uint64_t) -> Words:
+    """Write one word or two, and return the place of the last."""
     if cython.cast(int64_t, operand << 8) >> 8 == cython.cast(int64_t, operand):
-        return _put(encoder, frame, operand << 8 | tag)
-    _put(encoder, frame, tag | t.WIDE)
-    return _put(encoder, frame, operand)
+        out[0] = operand << 8 | tag
+        return out
+    out[0], out[1] = tag | t.WIDE, operand
+    return out + 1
 
 
 @cython.cfunc
 @cython.inline
-def _put_text(encoder: Encoder, frame: Frames, entry: uint64_t) -> cython.int:
-    frame.weight += 2
-    return _put(encoder, frame, entry << 8 | t.STR)
-
-
-@cython.cfunc
-@cython.inline
-def _write_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython.bint:
-    """Write the commonest values that have no identity, or return False."""
-    cls = py.Py_TYPE(value)
-    if cls == cython.address(py.PyUnicode_Type):
-        _put_text(encoder, frame, encoder.tape.texts.add_str(value))
-    elif cls == cython.address(py.PyLong_Type):
-        _write_int(encoder, frame, value)
-    elif cls == cython.address(py.PyFloat_Type):
-        return _write_float(encoder, frame, py.PyFloat_AS_DOUBLE(value))
-    elif value == py.Py_None:
-        _put_number(encoder, frame, t.NONE, 0)
-    elif value == py.Py_True or value == py.Py_False:
-        _put_number(encoder, frame, t.FALSE + (value == py.Py_True), 0)
-    else:
-        return False
-    return True
-
-
-@cython.cfunc
-@cython.inline
-def _write_int(encoder: Encoder, frame: Frames, value: Object) -> cython.int:
-    overflow: cython.int = 0
-    small: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
-    if not overflow:
-        return _put_number(encoder, frame, t.INT, small)
-    return _put_text(encoder, frame, encoder.tape.texts.add_big_int(cython.cast(object, value)))
-
-
-@cython.cfunc
-@cython.inline
-def _write_float(encoder: Encoder, frame: Frames, value: cython.double) -> cython.bint:
-    if value != value:
-        return False  # a NaN equals nothing, so containers find it by identity: it is a node
+@cython.exceptval(check=False)
+def _float_words(out: Words, value: cython.double, compact: cython.bint) -> Words:
     bits: uint64_t = 0
     memcpy(cython.address(bits), cython.address(value), 8)
-    # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
-    scale: cython.int = 8 if fabs(value) < 1e7 else 3
-    if encoder.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
+    if compact and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
+        # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
+        scale: cython.int = 8 if fabs(value) < 1e7 else 3
         scaled: cython.double = value * t.POWERS_OF_TEN[scale]
         digits: int64_t = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))
         if digits / t.POWERS_OF_TEN[scale] == value:
@@ -253,24 +289,25 @@ def _write_float(encoder: Encoder, frame: Frames, value: cython.double) -> cytho
                 digits, scale = digits // 1000, scale - 3
             while scale and digits % 10 == 0:
                 digits, scale = digits // 10, scale - 1
-            _put_number(encoder, frame, t.DECIMAL + scale, digits)
-            return True
-    _put_number(encoder, frame, t.FLOAT, bits)
-    return True
+            return _number_words(out, t.DECIMAL + scale, digits)
+    return _number_words(out, t.FLOAT, bits)
 
 
 @cython.cfunc
 def _write_node(encoder: Encoder, frame: Frames, value: Object) -> Frames:
     """Write a reference to a node, or open it. Return the frame that the walk goes on in."""
+    cls = py.Py_TYPE(value)
     plan: Plan = None
-    if _write_rare_scalar(encoder, frame, value):
-        return frame
-    plan = find_plan(value)
-    if plan is not None and plan.source == p.SCALAR:
-        plain = plain_scalar(cython.cast(object, value))
-        if _write_scalar(encoder, frame, cython.cast(Object, plain)):
+    if cls == cython.address(py.PyTuple_Type):
+        if not py.Py_SIZE(value):
+            _put(encoder, frame, t.TUPLE)
             return frame
-        plan = find_plan(cython.cast(Object, plain))
+    elif cls != cython.address(py.PyDict_Type) and cls != cython.address(py.PyList_Type):
+        plan = _plan(encoder, cls)
+        if plan.source == p.SCALAR:
+            if _write_rare_scalar(encoder, frame, plain_scalar(cython.cast(object, value))):
+                return frame
+            plan = plan_for(float)
     # With one holder and the stack's own reference, a node cannot be met again.
     alone: cython.bint = encoder.expander.trusts_refcounts and py.Py_REFCNT(value) == 2
     number: cython.Py_ssize_t = (
@@ -304,14 +341,27 @@ def _is_open(encoder: Encoder, node: cython.Py_ssize_t) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _write_rare_scalar(encoder: Encoder, frame: Frames, value: Object) -> cython.bint:
-    if type(cython.cast(object, value)) is bytes:
-        entry = encoder.tape.texts.add_bytes(cython.cast(bytes, value))
-        _put_text(encoder, frame, entry)
-    elif py.Py_TYPE(value) == cython.address(py.PyTuple_Type) and not py.Py_SIZE(value):
-        _put_number(encoder, frame, t.TUPLE, 0)
-    else:
+def _plan(encoder: Encoder, cls: cython.pointer[py.TypeSlots]) -> Plan:
+    """`plan_for`, quick where one or two classes take turns."""
+    if encoder.plan is None or encoder.plan.cls is not cython.cast(object, cls):
+        encoder.plan, encoder.other_plan = encoder.other_plan, encoder.plan
+        if encoder.plan is None or encoder.plan.cls is not cython.cast(object, cls):
+            encoder.plan = plan_for(cython.cast(object, cls))
+    return encoder.plan
+
+
+@cython.cfunc
+def _write_rare_scalar(encoder: Encoder, frame: Frames, value: object) -> cython.bint:
+    """Write bytes, a big integer or the plain value of a subclass. A NaN is no scalar."""
+    pointer: Object = cython.cast(Object, value)
+    if _write_run(encoder, frame, cython.address(pointer), 1):
+        return True
+    if type(value) is float:
         return False
+    texts = encoder.tape.texts
+    entry: uint64_t = texts.add_bytes(value) if type(value) is bytes else texts.add_big_int(value)
+    frame.weight += 2
+    _put(encoder, frame, entry << 8 | t.STR)
     return True
 
 
@@ -376,6 +426,9 @@ def _close(encoder: Encoder, frame: Frames, parent: Frames) -> cython.int:
 @cython.cfunc
 @cython.inline
 def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> uint64_t:
+    if expander.usual and expander.plan.stamp == encoder.stamp:
+        encoder.tape.unwritten += size >> t.DECLARED_BITS
+        return expander.plan.usual_shape
     if expander.tag == t.SHAPED:
         owner: cython.Py_ssize_t = -1
         if expander.stored is not None:
@@ -385,6 +438,11 @@ def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> u
             owner = encoder.last_class
             declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
             encoder.tape.unwritten += len(declared) >> t.DECLARED_BITS
+        if expander.usual:
+            names = cython.cast(cython.pointer[py.PyTupleObject], expander.plan.usual_names).ob_item
+            expander.plan.usual_shape = encoder.tape.shape(owner, names, size)
+            expander.plan.stamp = encoder.stamp
+            return expander.plan.usual_shape
         return encoder.tape.shape(owner, cython.cast(Objects, expander.names.data), size)
     if expander.tag != t.STANDARD:
         return size

@@ -11,6 +11,7 @@ cdef class Expander:
     cdef int tag
     cdef Plan plan  # None for a list, a tuple, and a dict with a shape
     cdef object stored  # its StoredClass, or None
+    cdef bint usual  # its fields are the usual ones of its plan, so `names` is left empty
     cdef bint temporary  # its parts may have been made for the occasion
 
     cdef Py_ssize_t expand(self, Object node, Plan plan)

@@ -29,7 +29,7 @@ class Expander:
     def __cinit__(self) -> None:
         self.parts = empty()
         self.names = empty()
-        self.trusts_refcounts = self.temporary = False
+        self.trusts_refcounts = self.temporary = self.usual = False
         self.tag = 0
         self.plan: Any = None
         self.stored: Any = None
@@ -47,7 +47,7 @@ class Expander:
         _drop(cython.address(self.names), 0)
         self.plan = plan
         self.stored = None
-        self.temporary = False
+        self.temporary = self.usual = False
         self.tag = t.SHAPED
         if plan is not None:
             _push_planned(self, cython.cast(object, node), plan)
@@ -177,7 +177,9 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
 @cython.inline
 def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
     expander.stored = plan.stored
-    if plan.source <= p.MODEL:
+    if plan.source == p.ATTRIBUTES and _push_usual(expander, node, plan):
+        expander.usual = True
+    elif plan.source <= p.MODEL:
         _push_slots(expander, cython.cast(Object, node), plan)
         if plan.has_dict:
             _push_attributes(expander, py.PyObject_GenericGetDict(node, cython.NULL), plan)
@@ -204,6 +206,49 @@ def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
 
 @cython.cfunc
 @cython.inline
+def _push_usual(expander: Expander, node: object, plan: Plan) -> cython.bint:
+    """Push an instance's values if it has its declared fields, in order, and no others."""
+    attributes = py.PyObject_GenericGetDict(node, cython.NULL) if plan.has_dict else None
+    instance, fields = cython.cast(Object, node), cython.cast(Object, attributes)
+    slots: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.slot_names))
+    count: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.usual_names))
+    if plan.is_tuple and py.Py_SIZE(instance) != slots:
+        return False
+    values: Objects = _room(cython.address(expander.parts), count)
+    i: cython.Py_ssize_t
+    for i in range(slots):
+        values[i] = _slot(instance, plan, i)
+        if not values[i]:
+            return False
+    if not plan.has_dict:
+        if count > slots:
+            return False
+    elif py.Py_REFCNT(fields) > 2 or not _find_expected(fields, plan, values + slots):
+        return False
+    for i in range(count):
+        py.Py_INCREF(values[i])
+    expander.parts.size += count * POINTER
+    return True
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _find_expected(fields: Object, plan: Plan, values: Objects) -> cython.bint:
+    expected = cython.cast(Object, plan.expected)
+    if cython.cast(cython.pointer[py.PyDictObject], fields).ma_used != py.Py_SIZE(expected):
+        return False
+    position: cython.Py_ssize_t = 0
+    name: Object = cython.NULL
+    i: cython.Py_ssize_t
+    for i in range(py.Py_SIZE(expected)):
+        py.PyDict_Next(fields, cython.address(position), cython.address(name), values + i)
+        if name != cython.cast(cython.pointer[py.PyTupleObject], expected).ob_item[i]:
+            return False
+    return True
+
+
+@cython.cfunc
 def _push_slots(expander: Expander, instance: Object, plan: Plan) -> cython.int:
     count: cython.Py_ssize_t = len(plan.slot_names)
     if plan.is_tuple and py.Py_SIZE(instance) != len(plan.stored[2]):

@@ -9,7 +9,7 @@ cdef enum:
     OPAQUE  # behind an enum's or a hook's adapter
     ATOM
     CONTAINER
-    SCALAR  # nowhere: a subclass of str, int or float
+    SCALAR  # nowhere: bytes, a big integer, or a subclass of str, int or float
 
 cdef class Plan:
     cdef int source
@@ -18,6 +18,9 @@ cdef class Plan:
     cdef bint has_dict, is_tuple, is_hook
     cdef tuple slot_names, expected
     cdef frozenset skipped
+    cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
+    cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
+    cdef long long stamp
     cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
 
 cdef Plan plan_for(object cls)

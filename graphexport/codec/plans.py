@@ -30,6 +30,8 @@ class Plan:
         self.has_dict = self.is_tuple = self.is_hook = False
         self.slot_names: tuple[str, ...] = ()
         self.expected: tuple[str, ...] = ()
+        self.usual_names: tuple[str, ...] = ()
+        self.usual_shape = self.stamp = 0
         self.skipped: frozenset[str] = frozenset()
         self.offsets = empty()
 
@@ -68,7 +70,7 @@ def _make_plan(cls: Any) -> Plan:
         _plan_instance(plan, plan.adapter)
     elif plan.standard is not None:
         _plan_standard(plan, plan.standard)
-    elif issubclass(cls, str | int | float):
+    elif issubclass(cls, str | int | float) or cls is bytes:
         plan.source = p.SCALAR
     else:
         raise ExportError(_refusal(cls))
@@ -98,6 +100,7 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
     plan.expected = tuple(name for name in stored if name not in offsets)
+    plan.usual_names = plan.slot_names + plan.expected
     plan.skipped = frozenset([*adapter.caches, *offsets])
     for name in (*plan.slot_names, *own):
         place = extend(cython.address(plan.offsets), cython.sizeof(cython.Py_ssize_t))

@@ -178,12 +178,20 @@ def _matches(
 
 @cython.cfunc
 def _same_names(expander: Expander, entry: Entry) -> cython.bint:
-    if expander.names.size != entry.named * py.POINTER:
-        return False
-    names = cython.cast(Objects, expander.names.data)
+    """Either side has no names if it is a sequence, or has the usual fields of its class."""
+    if not entry.named and not expander.names.size:
+        return True
+    plan = expander.plan
+    usual: Objects = cython.NULL
+    if not entry.named or not expander.names.size:
+        if plan is None or len(plan.usual_names) != entry.size:
+            return False
+        usual = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
+    old: Objects = entry.parts + entry.size if entry.named else usual
+    new: Objects = cython.cast(Objects, expander.names.data) if expander.names.size else usual
     i: cython.Py_ssize_t
-    for i in range(entry.named):
-        if cython.cast(str, names[i]) != cython.cast(str, entry.parts[entry.size + i]):
+    for i in range(entry.size):
+        if cython.cast(str, old[i]) != cython.cast(str, new[i]):
             return False
     return True
 

@@ -1,60 +1,74 @@
 """Which classes a reader may build, and which of them a stored name means."""
 
-import sys
 import typing
-from collections.abc import Iterable, Iterator
-from enum import Enum
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+import cython
+
 from graphexport.errors import ClassError
 from graphexport.model.adapters import Adapter
+from graphexport.model.annotations import annotated_classes
 from graphexport.model.registry import adapter_for, class_cache, registered, remember
 
 Types = Iterable[type | ModuleType] | type | ModuleType | None
 """Classes, or modules that hold them."""
 
 
+@cython.cclass
 class Classes:
     """The classes that one file may be read into."""
 
+    _allowed: Any
+    _as_records: cython.bint
+    _file_names: list[Any]
+    _bare_names: Any
+
     def __init__(
         self,
-        types: Types = (),
-        unknown: str = "error",
+        types: Any = (),
+        unknown: Any = "error",
         file_names: Iterable[str] = (),
-        records_only: bool = False,
+        records_only: Any = False,
     ) -> None:
         """With `records_only`, not even registered classes are built."""
         if unknown not in ("error", "record"):
             raise ValueError(f'unknown must be "error" or "record", not {unknown!r}')
         self._allowed = None if records_only else _allowed_by(types)
         self._as_records = unknown == "record"
-        self._file_names: set[str] = set()
-        self._bare_counts: dict[str, int] = {}
-        for name in file_names:
-            self.meet(name)
+        self._file_names = list(file_names)
+        self._bare_names = None
 
     def meet(self, name: str) -> None:
         """Note a class name that the file holds."""
-        if name not in self._file_names:
-            self._file_names.add(name)
-            bare = _bare(name)
-            self._bare_counts[bare] = self._bare_counts.get(bare, 0) + 1
+        self._file_names.append(name)
+        if len(self._file_names) > 64:
+            self._namesakes(name)
+
+    def _namesakes(self, name: str) -> int:
+        """How many classes in the file have the same bare name. Most reads never need to know."""
+        self._bare_names = self._bare_names or {}
+        while self._file_names:
+            met = self._file_names.pop()
+            self._bare_names.setdefault(_bare(met), set()).add(met)
+        return len(self._bare_names.get(_bare(name), ()))
 
     def resolve(self, name: str) -> Adapter | None:
         """The adapter for a stored class, or None where it is to be read as Records."""
         if self._allowed is None:
             return None
         exact = self._allowed.by_name.get(name, [])
-        if len(exact) > 1:
+        if len(exact) == 1:
+            return exact[0]
+        if exact:
             raise ClassError(
                 f"{len(exact)} allowed classes are named {name}; give each a name of its own with "
                 "gx.register(cls, name=...)"
             )
         similar = self._allowed.by_bare_name.get(_bare(name), [])
-        if exact or (len(similar) == 1 and self._bare_counts.get(_bare(name), 0) <= 1):
-            return (exact or similar)[0]
+        if len(similar) == 1 and self._namesakes(name) <= 1:
+            return similar[0]
         if self._as_records:
             return None
         shown = name[:200] if name.isprintable() else repr(name[:200])
@@ -94,13 +108,20 @@ class _Allowed:
                     rank.setdefault(name, []).append(adapter)
             self.by_name = rank | self.by_name
             nearby = {cls.__name__: cls for cls in self._seen}
-            classes = [cls for adapter in adapters for cls in _annotated(adapter, nearby)]
+            classes = [cls for adapter in adapters for cls in annotated_classes(adapter, nearby)]
 
 
-_allowed_cache = class_cache()
+_allowed_cache = cython.declare(dict, class_cache())
 
 
-def _allowed_by(types: Types) -> _Allowed:
+@cython.cfunc
+def _allowed_by(types: Any) -> Any:
+    # Keys hold classes only, so this finds nothing for a module, whose contents may have changed.
+    if type(types) is list or type(types) is tuple:
+        try:
+            return _allowed_cache[tuple(types)]
+        except (KeyError, TypeError):
+            pass
     listed: list[type] = []
     for entry in [types] if isinstance(types, (type, ModuleType)) else types or ():
         if isinstance(entry, ModuleType):
@@ -118,66 +139,3 @@ def _bare(name: str) -> str:
     """`shop.Box[shop.Product]` is a `Box[shop.Product]`."""
     outer, bracket, arguments = name.partition("[")
     return outer.rpartition(".")[2] + bracket + arguments
-
-
-def _annotated(adapter: Adapter, nearby: dict[str, type]) -> Iterator[type]:
-    """Every class that the annotations of a class and its bases name."""
-    for base in adapter.cls.__mro__:
-        if base.__module__.partition(".")[0] in ("pydantic", "scrapy", "enum", "builtins"):
-            continue
-        module = getattr(sys.modules.get(base.__module__), "__dict__", {})
-        nested = {name: value for name, value in vars(base).items() if isinstance(value, type)}
-        scope = {**nearby, **module, **nested, base.__name__: base}
-        hints = adapter.annotations() if base is adapter.cls else []
-        yield from _named_in([*hints, *_own_annotations(base)], scope)
-
-
-def _own_annotations(cls: type) -> Iterable[Any]:
-    try:
-        return dict(cls.__annotations__).values()
-    except (AttributeError, NameError):
-        return ()
-
-
-def _named_in(hints: list[Any], scope: dict[str, Any]) -> Iterator[type]:
-    seen: dict[int, Any] = {}
-    while hints:
-        hint = hints.pop()
-        hint = sys.intern(hint) if type(hint) is str else hint
-        if id(hint) in seen:
-            continue
-        seen[id(hint)] = hint
-        origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-        if isinstance(hint, str):
-            hints += _look_up(hint, scope)
-        elif origin is typing.Literal:
-            hints += map(type, arguments)
-        elif origin is typing.Annotated:
-            hints.append(arguments[0])
-        elif origin is not None:
-            hints += [] if origin is typing.ClassVar else [origin, *arguments]
-        elif isinstance(hint, type):
-            yield hint
-            hints += _own_annotations(hint) if typing.is_typeddict(hint) else ()
-        else:
-            wrapped = ("__forward_arg__", "__supertype__", "__value__", "__bound__")
-            hints += [getattr(hint, name) for name in wrapped if hasattr(hint, name)]
-
-
-def _look_up(annotation: str, scope: dict[str, Any]) -> list[Any]:
-    """What the dotted names in a string annotation refer to.
-
-    Looking each up alone, with no `eval`, finds the rest when one exists only for type checkers.
-    """
-    spaced = "".join(char if char.isalnum() or char in "._" else " " for char in annotation)
-    names = spaced.split()
-    if names and names[0].endswith("ClassVar"):
-        return []
-    found = []
-    for dotted in names:
-        first, *rest = dotted.split(".")
-        value = scope.get(first)
-        for name in rest:
-            value = getattr(value, name, None)
-        found.append(type(value) if isinstance(value, Enum) else value)
-    return found

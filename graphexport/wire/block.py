@@ -26,9 +26,10 @@ LONE_CREDIT = cython.declare(cython.Py_ssize_t, 1024)
 @cython.cfunc
 def allowance(stored: cython.Py_ssize_t, limits: tuple[Any, ...], lone: cython.bint) -> Allowance:
     """What a block of `stored` bytes may expand to."""
-    expansion: cython.double = limits[2]
-    values: cython.double = expansion * (stored + LONE_CREDIT * lone)
-    return Allowance(_least(8 * values, limits[0]), _least(values, limits[1]))
+    most = Allowance(limits[0], limits[1])
+    expansion: cython.longlong = limits[2]
+    values: cython.double = cython.cast(cython.double, expansion) * (stored + LONE_CREDIT * lone)
+    return Allowance(_least(8 * values, most.decoded_bytes), _least(values, most.values))
 
 
 @cython.cfunc

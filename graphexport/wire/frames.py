@@ -10,7 +10,8 @@ from typing import Any
 
 import cython
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cython.cimports.libc.stdint import uint8_t
+from cython.cimports.cpython.long import PyLong_AsUnsignedLongLongMask
+from cython.cimports.libc.stdint import uint8_t, uint32_t
 from cython.cimports.libc.string import memcpy
 from xxhash import xxh3_64_intdigest
 
@@ -23,6 +24,8 @@ VALUE_FRAME = ord("V")
 """One whole value: what `dumps` writes."""
 
 _LONE_START = cython.declare(bytes, SIGNATURE + bytes([VALUE_FRAME]))
+_xxh3 = cython.declare(object, xxh3_64_intdigest)
+_small_checks = cython.declare(uint32_t[1024])
 
 CHECK_SIZE = 4
 MAX_HEADER_SIZE = 1 + 9 + CHECK_SIZE
@@ -70,7 +73,7 @@ def open_frame(kind: cython.uchar, length: cython.Py_ssize_t, prefix: bytes) -> 
         size += 1
     header[size] = rest
     size += 1
-    _put_check(header + size, cython.cast(cython.p_char, header)[:size])
+    _put_check(header + size, _header_check(header, size))
     size += 4
     frame: bytes = PyBytes_FromStringAndSize(cython.NULL, len(prefix) + size + length + 4)
     memcpy(PyBytes_AS_STRING(frame), PyBytes_AS_STRING(prefix), len(prefix))
@@ -82,49 +85,27 @@ def open_frame(kind: cython.uchar, length: cython.Py_ssize_t, prefix: bytes) -> 
 def seal_frame(frame: bytes, length: cython.Py_ssize_t) -> cython.int:
     end: cython.Py_ssize_t = len(frame) - 4
     check = cython.cast(cython.p_uchar, PyBytes_AS_STRING(frame)) + end
-    return _put_check(check, _slice(frame, end - length, end))
+    return _put_check(check, _check(_slice(frame, end - length, end)))
 
 
-@cython.ccall
 def unpack_header(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tuple[int, int, int]:
     """Check the header at `data[start]`; return its kind, and where its payload starts and ends.
 
     `origin` is the offset of `data` in the file, for messages.
     """
-    raw: cython.p_uchar = cython.cast(cython.p_uchar, PyBytes_AS_STRING(data))
-    end: cython.Py_ssize_t = start + 1
     length: cython.ulonglong = 0
-    shift: cython.int = 0
-    while True:
-        if start < 0 or end + 5 > len(data):
-            raise CutShortError(f"at byte {origin + start}: the file ends inside a frame header")
-        length |= cython.cast(cython.ulonglong, raw[end] & 0x7F) << shift
-        shift += 7
-        end += 1
-        if raw[end - 1] < 0x80 or shift == 63:
-            break
-    if not _has_check(raw + end, data[start:end]):
-        raise FormatError(f"at byte {origin + start}: a frame header fails its checksum")
-    return raw[start], end + 4, end + 4 + length
+    first: cython.Py_ssize_t = _read_header(data, start, origin, cython.address(length))
+    return data[start], first, first + length
 
 
-@cython.ccall
 def unpack_frame(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tuple[int, Any, int]:
     """Check the frame at `data[start]`; return its kind, its payload and where it ends.
 
     The payload is bytes, or a view of `data` where a copy would cost more.
     """
-    kind, first, last = unpack_header(data, start, origin)
-    if last > len(data) - 4:
-        raise CutShortError(
-            f"at byte {origin + start}: the file ends {last + 4 - len(data)} bytes before "
-            "the end of this frame"
-        )
-    end: cython.Py_ssize_t = last
-    payload = _slice(data, first, end)
-    if not _has_check(cython.cast(cython.p_uchar, PyBytes_AS_STRING(data)) + end, payload):
-        raise FormatError(f"at byte {origin + start}: a frame fails its checksum")
-    return kind, payload, end + 4
+    end: cython.Py_ssize_t = 0
+    payload = _read_frame(data, start, origin, cython.address(end))
+    return data[start], payload, end
 
 
 @cython.cfunc
@@ -132,28 +113,85 @@ def lone_payload(data: bytes) -> object:
     """The payload of a file that is one value frame; None if it starts or goes on otherwise."""
     if not data.startswith(_LONE_START):
         return None
-    _, payload, end = unpack_frame(data, 4)
+    end: cython.Py_ssize_t = 0
+    payload = _read_frame(data, 4, 0, cython.address(end))
     return payload if end == len(data) else None
 
 
 @cython.cfunc
-def _slice(data: bytes, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> Any:
-    return data[start:end] if end - start < 4096 else memoryview(data)[start:end]
+def _read_header(
+    data: bytes, start: cython.Py_ssize_t, origin: Any, length: cython.pointer[cython.ulonglong]
+) -> cython.Py_ssize_t:
+    raw: cython.p_uchar = cython.cast(cython.p_uchar, PyBytes_AS_STRING(data))
+    end: cython.Py_ssize_t = start + 1
+    shift: cython.int = 0
+    while True:
+        if start < 0 or end + 5 > len(data):
+            raise CutShortError(f"at byte {origin + start}: the file ends inside a frame header")
+        length[0] |= cython.cast(cython.ulonglong, raw[end] & 0x7F) << shift
+        shift += 7
+        end += 1
+        if raw[end - 1] < 0x80 or shift == 63:
+            break
+    if _stored_check(raw + end) != _header_check(raw + start, end - start):
+        raise FormatError(f"at byte {origin + start}: a frame header fails its checksum")
+    return end + 4
 
 
 @cython.cfunc
-def _put_check(out: cython.p_uchar, data: Any) -> cython.int:
-    check: cython.ulonglong = xxh3_64_intdigest(data)
+def _read_frame(
+    data: bytes, start: cython.Py_ssize_t, origin: Any, end: cython.p_Py_ssize_t
+) -> object:
+    length: cython.ulonglong = 0
+    first: cython.Py_ssize_t = _read_header(data, start, origin, cython.address(length))
+    left: cython.ulonglong = len(data) - first
+    if length + 4 > left:
+        raise CutShortError(
+            f"at byte {origin + start}: the file ends {length + 4 - left} bytes before "
+            "the end of this frame"
+        )
+    end[0] = first + length + 4
+    payload = _slice(data, first, first + length)
+    stored = cython.cast(cython.p_uchar, PyBytes_AS_STRING(data)) + first + length
+    if _stored_check(stored) != _check(payload):
+        raise FormatError(f"at byte {origin + start}: a frame fails its checksum")
+    return payload
+
+
+@cython.cfunc
+def _slice(data: bytes, start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> Any:
+    if end - start < 4096:
+        return PyBytes_FromStringAndSize(PyBytes_AS_STRING(data) + start, end - start)
+    return memoryview(data)[start:end]
+
+
+@cython.cfunc
+def _check(data: object) -> cython.longlong:
+    return cython.cast(uint32_t, PyLong_AsUnsignedLongLongMask(_xxh3(data)))
+
+
+@cython.cfunc
+def _header_check(header: cython.p_uchar, size: cython.Py_ssize_t) -> cython.longlong:
+    """Small values have few different headers, so their checks are worked out once."""
+    small: cython.bint = header[0] == _LONE_START[4] and size == 2 + (header[1] >> 7)
+    length: cython.int = header[1] & 0x7F | (header[2] << 7 if size == 3 else 0)
+    if not small or length >= 1024 or (size == 3) != (length >= 0x80):
+        return _check(cython.cast(cython.p_char, header)[:size])
+    if not _small_checks[length]:
+        _small_checks[length] = _check(cython.cast(cython.p_char, header)[:size])
+    return _small_checks[length]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _put_check(out: cython.p_uchar, check: cython.longlong) -> cython.int:
     i: cython.int
     for i in range(4):
-        out[i] = (check >> (8 * i)) & 0xFF
+        out[i] = check >> 8 * i & 0xFF
     return 0
 
 
 @cython.cfunc
-def _has_check(stored: cython.p_uchar, data: Any) -> cython.bint:
-    check: cython.ulonglong = xxh3_64_intdigest(data)
-    i: cython.int
-    for i in range(4):
-        check ^= cython.cast(cython.ulonglong, stored[i]) << (8 * i)
-    return check & 0xFFFFFFFF == 0
+@cython.exceptval(check=False)
+def _stored_check(at: cython.p_uchar) -> cython.longlong:
+    return at[0] | at[1] << 8 | at[2] << 16 | cython.cast(cython.longlong, at[3]) << 24

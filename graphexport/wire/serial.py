@@ -56,20 +56,22 @@ def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[Buffer]
     at = cython.cast(cython.pointer[uint64_t], words.data)
     left: cython.Py_ssize_t = words.size // 8
     while left > 0:
-        if layout.out.size + t.LONG_TEXT + 16 > layout.out.capacity:
-            reserve(cython.address(layout.out), t.LONG_TEXT + 16)
-        out: cython.p_uchar = layout.out.data + layout.out.size
-        tag: cython.int = at[0] & 0xFF
-        operand: int64_t = cython.cast(int64_t, at[0]) >> 8
-        if tag & t.WIDE:
-            tag ^= t.WIDE
+        batch: cython.Py_ssize_t = min(left, 64)
+        out: cython.p_uchar = reserve(cython.address(layout.out), batch * (t.LONG_TEXT + 16))
+        start, end = at, at + batch
+        while at < end:
+            tag: cython.int = at[0] & 0xFF
+            operand: int64_t = cython.cast(int64_t, at[0]) >> 8
             at += 1
-            left -= 1
-            operand = at[0]
-        out = _put_text(layout, texts, operand, out) if tag == t.STR else _put(out, tag, operand)
+            if tag == t.STR:
+                out = _put_text(layout, texts, operand, out)
+            elif tag & t.WIDE:
+                out = _put(out, tag ^ t.WIDE, at[0])
+                at += 1
+            else:
+                out = _put(out, tag, operand)
         layout.out.size = out - layout.out.data
-        at += 1
-        left -= 1
+        left -= at - start
     return 0
 
 
@@ -113,6 +115,11 @@ def _put(out: cython.p_uchar, tag: cython.int, operand: uint64_t) -> cython.p_uc
         return out + 8
     if tag >= t.INT:
         operand = operand << 1 ^ -(operand >> 63)
+    if operand < 1 << 14:
+        # One byte or two, with no branch on which.
+        more: uint64_t = operand >= 0x80
+        out[0], out[1] = operand & 0x7F | more << 7, operand >> 7
+        return out + 1 + more
     while operand >= 0x80:
         out[0] = operand | 0x80
         operand >>= 7

@@ -4,6 +4,23 @@ from libc.stdint cimport uint64_t
 from graphexport.wire.buffer cimport Buffer
 from graphexport.wire.streams cimport Streams
 
+cdef extern from "Python.h":
+    PyObject* Py_None
+    PyObject* Py_True
+    PyObject* Py_False
+    PyObject* PyLong_FromLongLong(long long) except NULL
+    PyObject* PyLong_FromUnsignedLongLong(unsigned long long) except NULL
+    PyObject* PyFloat_FromDouble(double) except NULL
+    PyObject* PyList_GET_ITEM(list, Py_ssize_t)
+    Py_ssize_t PyList_GET_SIZE(list)
+    void Py_INCREF(PyObject*)
+
+ctypedef PyObject* Object
+
+cdef enum:
+    MAX_RUN = 64
+    RECENT_BITS = 12
+
 cdef struct Recent:
     uint64_t operand
     Py_ssize_t tag
@@ -18,10 +35,17 @@ cdef class Source:
     cdef Buffer recent
     cdef long long values_left  # that the limits allow, beyond one for each token
     cdef Py_ssize_t tokens_left  # that no container has claimed as its parts
-    cdef int tag
+    cdef Buffer* nodes  # the objects that references stand for; if NULL, they are structure
+
+    # The last run: strong references to `count` values, and the token of structure that ended it
+    cdef PyObject* run[64]
+    cdef Py_ssize_t count
+    cdef bint referred  # some of the values are nodes
+    cdef int tag  # or -1
     cdef uint64_t operand
 
     cdef int open(self, object payload, tuple limits, bint lone)
+    cdef int read_run(self, Py_ssize_t most, int column, unsigned short* columns)
     cdef object read(self, int column)
     cdef int peek(self) noexcept
     cdef int claim(self, uint64_t parts)

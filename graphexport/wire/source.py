@@ -3,10 +3,11 @@
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.source as s
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
-from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
+from cython.cimports.cpython.ref import Py_XDECREF
 from cython.cimports.graphexport.wire.block import Allowance, allowance
 from cython.cimports.graphexport.wire.buffer import (
     Cursor,
@@ -17,7 +18,7 @@ from cython.cimports.graphexport.wire.buffer import (
     zeroed,
 )
 from cython.cimports.graphexport.wire.digits import renumber
-from cython.cimports.graphexport.wire.source import Recent
+from cython.cimports.graphexport.wire.source import MAX_RUN, RECENT_BITS, Object, Recent
 from cython.cimports.graphexport.wire.streams import Column, Streams, next_number
 from cython.cimports.graphexport.wire.utf8 import decode_utf8
 from cython.cimports.libc.stdint import int64_t, uint64_t
@@ -29,7 +30,6 @@ from graphexport.wire.compression import decompress
 STRUCTURE = object()
 """What `read` returns for a token that is no scalar; `tag` and `operand` then describe it."""
 
-RECENT_BITS = cython.declare(cython.int, 12)
 MIN_TOKENS_TO_SHARE = cython.declare(cython.Py_ssize_t, 1 << 14)
 
 
@@ -42,9 +42,12 @@ class Source:
         self.texts: list[Any] = []
         self.recent = empty()
         self.last_text = self.last_ref = self.values_left = self.tokens_left = 0
-        self.tag = self.operand = 0
+        self.nodes = cython.NULL
+        self.count = self.tag = self.operand = 0
+        self.referred = False
 
     def __dealloc__(self) -> None:
+        _drop_run(self)
         _forget_numbers(self)
 
     @cython.cfunc
@@ -73,36 +76,28 @@ class Source:
         return 0
 
     @cython.cfunc
-    def read(self, column: cython.int) -> object:
-        """Take the next token of a column, and return its value or STRUCTURE."""
-        streams = cython.cast(cython.pointer[Column], self.streams.columns.data) + column
-        tokens: cython.pointer[Cursor] = streams.tokens
-        if tokens.at == tokens.end:
-            raise FormatError("the block ends where a value should be")
-        tag: cython.int = tokens.at[0]
-        tokens.at += 1
-        operand: uint64_t = 0
-        if tag >= t.TAGS:
-            tag, operand = t.MEANING[tag].tag, t.MEANING[tag].operand
-        elif tag >= t.STR and self.streams.serial:
-            operand = _serial_operand(tokens, tag)
-        elif tag >= t.STR:
-            operand = next_number(streams.numbers[tag])
+    def read_run(
+        self, most: cython.Py_ssize_t, column: cython.int, columns: cython.p_ushort
+    ) -> cython.int:
+        """Read up to `most` tokens, each from its column in `columns` or else from `column`.
 
-        if tag == t.RENUMBERED:
-            return _add_model(self, streams, renumber(_model(streams), operand))
-        if tag >= t.FLOAT or tag == t.UINT:
-            return _shared_number(self, tag, operand)
-        if tag >= t.REF:
-            self.tag, self.operand = tag, operand
-            return STRUCTURE
-        if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
-            return _earlier_text(self, operand if tag == t.TEXT_REF else self.last_ref + 1)
-        if tag == t.ENDED_STR:
-            return _add_model(self, streams, _ended_text(self, streams))
-        if tag >= t.STR:
-            return _add_text(self, _sized_text(self, streams.text, tag, operand))
-        return None if tag == t.NONE else cython.cast(cython.bint, tag == t.TRUE)
+        The caller takes over the references in `run`, and sets `count` back to 0.
+        """
+        self.tag, self.referred = -1, False
+        first = cython.cast(cython.pointer[Column], self.streams.columns.data)
+        if self.streams.serial:
+            return _read_run(self, min(most, MAX_RUN), first, cython.NULL, True)
+        return _read_run(
+            self, min(most, MAX_RUN), first + (0 if columns else column), columns, False
+        )
+
+    @cython.cfunc
+    def read(self, column: cython.int) -> object:
+        """Read one token, and return its value or STRUCTURE."""
+        self.read_run(1, column, cython.NULL)
+        value = cython.cast(object, _run(self)[0]) if self.count else STRUCTURE
+        _drop_run(self)
+        return value
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -132,6 +127,7 @@ class Source:
 
     @cython.cfunc
     def close(self) -> cython.int:
+        _drop_run(self)
         self.streams.close()
         self.body = None
         _forget_numbers(self)
@@ -153,49 +149,138 @@ def _cursor(data: Any) -> Cursor:
 
 @cython.cfunc
 @cython.inline
+@cython.exceptval(check=False)
+def _run(source: Source) -> cython.pointer[Object]:
+    return source.run  # type: ignore[attr-defined]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _drop_run(source: Source) -> cython.void:
+    while source.count:
+        source.count -= 1
+        Py_XDECREF(_run(source)[source.count])
+
+
+@cython.cfunc
+@cython.inline
+def _read_run(
+    source: Source,
+    most: cython.Py_ssize_t,
+    first: cython.pointer[Column],
+    columns: cython.p_ushort,
+    serial: cython.bint,
+) -> cython.int:
+    tokens: cython.pointer[Cursor] = first.tokens
+    column: cython.pointer[Column] = first
+    i: cython.Py_ssize_t
+    for i in range(most):
+        if columns:
+            column = first + columns[i]
+            tokens = column.tokens
+        if tokens.at == tokens.end:
+            raise FormatError("the block ends where a value should be")
+        tag: cython.int = tokens.at[0]
+        tokens.at += 1
+        operand: uint64_t = 0
+        if tag >= t.TAGS:
+            tag, operand = t.MEANING[tag].tag, t.MEANING[tag].operand
+        elif tag >= t.STR:
+            operand = _serial_operand(tokens, tag) if serial else next_number(column.numbers[tag])
+        if t.COPY <= tag < t.FLOAT or (t.REF <= tag <= t.BACK and not source.nodes):
+            source.tag, source.operand = tag, operand
+            break
+        _run(source)[i] = _value(source, column, tag, operand)
+        source.count = i + 1
+    return 0
+
+
+@cython.cfunc
+@cython.inline
 def _serial_operand(tokens: cython.pointer[Cursor], tag: cython.int) -> uint64_t:
     operand: uint64_t = 0
+    at: cython.p_const_uchar = tokens.at
     i: cython.int
     if tag == t.FLOAT:
-        bits: cython.p_const_uchar = take(tokens, 8)
+        take(tokens, 8)
         for i in range(8):
-            operand |= cython.cast(uint64_t, bits[i]) << 8 * i
+            operand |= cython.cast(uint64_t, at[i]) << 8 * i
         return operand
-    operand = take_varint(tokens)
+    if tokens.end - at >= 2 and not at[0] & at[1] & 0x80:
+        # One byte or two, with no branch on which.
+        more: uint64_t = at[0] >> 7
+        operand = at[0] & 0x7F | (at[1] & -more) << 7
+        tokens.at = at + 1 + more
+    else:
+        operand = take_varint(tokens)
     return operand >> 1 ^ -(operand & 1) if tag >= t.INT else operand
 
 
 @cython.cfunc
 @cython.inline
-def _shared_number(source: Source, tag: cython.int, operand: uint64_t) -> object:
-    """In a large block, a number that occurred lately is the same object again."""
-    if not source.recent.size or (tag == t.UINT and operand <= 256):
-        return _number(tag, operand)
-    code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
-    recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
-    if recent.operand == operand and recent.tag == tag:
-        return cython.cast(object, recent.number)
-    number = _number(tag, operand)
-    Py_XDECREF(recent.number)
-    recent[0] = Recent(operand, tag, cython.cast(cython.pointer[PyObject], number))
-    Py_XINCREF(recent.number)
-    return number
+def _value(
+    source: Source, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+) -> Object:
+    """A new reference to what a token other than structure stands for."""
+    value: Object
+    if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
+        value = _earlier_text(source, operand if tag == t.TEXT_REF else source.last_ref + 1)
+    elif tag == t.UINT or t.FLOAT <= tag < t.RENUMBERED:
+        return _shared_number(source, tag, operand)
+    elif tag <= t.TRUE:
+        value = s.Py_None if tag == t.NONE else s.Py_True if tag == t.TRUE else s.Py_False
+    elif tag == t.REF or tag == t.BACK:
+        value = _earlier_node(source, tag, operand)
+    else:
+        value = _new_text(source, column, tag, operand)
+    s.Py_INCREF(value)
+    return value
 
 
 @cython.cfunc
 @cython.inline
-def _number(tag: cython.int, operand: uint64_t) -> object:
+def _earlier_node(source: Source, tag: cython.int, operand: uint64_t) -> Object:
+    count: uint64_t = source.nodes.size // cython.sizeof(Object)
+    if operand >= count:
+        raise FormatError("a reference points at no earlier node")
+    nodes = cython.cast(cython.pointer[Object], source.nodes.data)
+    node: Object = nodes[operand if tag == t.REF else count - 1 - operand]
+    if not node:
+        raise FormatError("a reference points at a value that is made from its own parts")
+    source.referred = True
+    return node
+
+
+@cython.cfunc
+@cython.inline
+def _shared_number(source: Source, tag: cython.int, operand: uint64_t) -> Object:
+    """In a large block, a number that occurred lately is the same object again."""
+    if not source.recent.size:
+        return _number(tag, operand)
+    code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
+    recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
+    if recent.operand != operand or recent.tag != tag:
+        number: Object = _number(tag, operand)
+        Py_XDECREF(recent.number)
+        recent[0] = Recent(operand, tag, number)
+    s.Py_INCREF(recent.number)
+    return recent.number
+
+
+@cython.cfunc
+def _number(tag: cython.int, operand: uint64_t) -> Object:
     if tag == t.UINT:
-        return operand
+        return s.PyLong_FromUnsignedLongLong(operand)
     if tag == t.INT:
-        return cython.cast(int64_t, operand)
-    if tag >= t.DECIMAL:
-        return cython.cast(int64_t, operand) / t.POWERS_OF_TEN[tag - t.DECIMAL]
+        return s.PyLong_FromLongLong(operand)
     value: cython.double = 0
-    memcpy(cython.address(value), cython.address(operand), 8)
+    if tag == t.FLOAT:
+        memcpy(cython.address(value), cython.address(operand), 8)
+    else:
+        value = cython.cast(int64_t, operand) / t.POWERS_OF_TEN[tag - t.DECIMAL]
     if value != value:
         raise FormatError("a NaN is stored as a plain float")
-    return value
+    return s.PyFloat_FromDouble(value)
 
 
 @cython.cfunc
@@ -210,30 +295,31 @@ def _forget_numbers(source: Source) -> cython.void:
 
 @cython.cfunc
 @cython.inline
-@cython.boundscheck(False)
-@cython.wraparound(False)
-def _earlier_text(source: Source, number: uint64_t) -> object:
-    if number >= cython.cast(uint64_t, len(source.texts)):
+def _earlier_text(source: Source, number: uint64_t) -> Object:
+    if number >= cython.cast(uint64_t, s.PyList_GET_SIZE(source.texts)):
         raise FormatError("a token refers to text that has not been read")
     source.last_ref = source.last_text = number
-    return source.texts[source.last_ref]
+    return s.PyList_GET_ITEM(source.texts, number)
 
 
 @cython.cfunc
-@cython.inline
-def _add_text(source: Source, text: object) -> object:
-    source.last_text = len(source.texts)
+def _new_text(
+    source: Source, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+) -> Object:
+    """Read and number a text, which the table then keeps alive."""
+    text: object
+    if tag == t.ENDED_STR:
+        text = _ended_text(source, column)
+    elif tag == t.RENUMBERED:
+        text = renumber(_model(column), operand)
+    else:
+        text = _sized_text(source, column.text, tag, operand)
+    source.last_text = s.PyList_GET_SIZE(source.texts)
     source.texts.append(text)
-    return text
-
-
-@cython.cfunc
-@cython.inline
-def _add_model(source: Source, column: cython.pointer[Column], text: object) -> object:
-    _add_text(source, text)
-    column.models[column.strings % t.MODELS] = cython.cast(cython.pointer[PyObject], text)
-    column.strings += 1
-    return text
+    if tag == t.ENDED_STR or tag == t.RENUMBERED:
+        column.models[column.strings % t.MODELS] = cython.cast(Object, text)
+        column.strings += 1
+    return cython.cast(Object, text)
 
 
 @cython.cfunc
