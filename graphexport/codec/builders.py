@@ -51,10 +51,11 @@ class Builder:
             instance = cls.tp_alloc(cls, 0)
         else:
             instance = py.PyTuple_Type.tp_new(cls, self.blanks, cython.NULL)
+        # Not PyObject_GenericSetDict: on 3.13.0, attribute lookups would not see the dict.
         if self.dict_role == b.ATTRIBUTES:
-            py.PyObject_GenericSetDict(instance, fields, cython.NULL)
+            py.PyObject_GenericSetAttr(instance, "__dict__", fields)
         elif self.dict_role == b.ITEM_VALUES:
-            py.PyObject_GenericSetDict(instance, {"_values": fields}, cython.NULL)
+            py.PyObject_GenericSetAttr(instance, "__dict__", {"_values": fields})
         elif self.dict_role == b.RECORD_FIELDS:
             instance.stored_class = self.stored
             instance.fields = fields

@@ -370,9 +370,8 @@ def _store_slowly(
             if frame.mode == d.APPEND:
                 cython.cast(list, frame.target).append(part)
                 continue
-            place: cython.Py_ssize_t = (
-                ~(first + i) if frame.mode == d.KEYS else frame.places[first + i]
-            )
+            at: cython.Py_ssize_t = first + i
+            place: cython.Py_ssize_t = ~at if frame.mode == d.KEYS else frame.places[at]
             if place < 0:
                 cython.cast(dict, frame.fields)[cython.cast(object, frame.keys[~place])] = part
             else:

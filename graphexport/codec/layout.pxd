@@ -68,7 +68,7 @@ cdef extern from "Python.h":
     object PyDict_Copy(PyObject*)
     object PyList_GetSlice(PyObject*, Py_ssize_t, Py_ssize_t)
     object PyObject_GenericGetDict(object, void*)
-    int PyObject_GenericSetDict(object, object, void*) except -1
+    int PyObject_GenericSetAttr(object, object, object) except -1
 
     bint PyType_IS_GC(TypeSlots*)
     bint PyObject_IS_GC(PyObject*)

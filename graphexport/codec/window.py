@@ -189,11 +189,10 @@ def _same_names(expander: Expander, entry: Entry) -> cython.bint:
         usual = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
     old: Objects = entry.parts + entry.size if entry.named else usual
     new: Objects = cython.cast(Objects, expander.names.data) if expander.names.size else usual
-    i: cython.Py_ssize_t
-    for i in range(entry.size):
-        if cython.cast(str, old[i]) != cython.cast(str, new[i]):
-            return False
-    return True
+    i: cython.Py_ssize_t = 0
+    while i < entry.size and cython.cast(str, old[i]) == cython.cast(str, new[i]):
+        i += 1
+    return i == entry.size
 
 
 @cython.cfunc
