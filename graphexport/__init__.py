@@ -11,7 +11,7 @@ from graphexport.model import Record, register
 if TYPE_CHECKING:
     from graphexport.formats import Exporter, convert
     from graphexport.report import compare
-    from graphexport.store import Entry, Reader, Run, Writer, dump, load, open
+    from graphexport.store import Entry, Reader, Run, StoreError, Writer, dump, load, open
 
 __all__ = [
     "ClassError",
@@ -25,6 +25,7 @@ __all__ = [
     "Reader",
     "Record",
     "Run",
+    "StoreError",
     "Writer",
     "compare",
     "convert",

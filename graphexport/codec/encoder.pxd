@@ -1,44 +1,13 @@
-from libc.stdint cimport uint64_t
-
 from graphexport.codec.addresses cimport Identity, Snapshot
-from graphexport.codec.copies cimport Copies
-from graphexport.codec.nodes cimport Expander
-from graphexport.codec.plans cimport Plan
-from graphexport.wire.buffer cimport Buffer
+from graphexport.codec.walk cimport Walk
 from graphexport.wire.serial cimport SerialLayout
-from graphexport.wire.tape cimport Mark, Tape
+from graphexport.wire.tape cimport Mark
 
-cdef struct Frame:
-    Py_ssize_t base, next, end  # its parts on the expander's stack
-    Py_ssize_t node, start  # its number, and its first word
-    uint64_t word  # its token
-    uint64_t hash  # of the subtree so far
-    Py_ssize_t weight  # what a copy would save: 1 for a number, more for text
-    int height  # of a subtree that may be copied; 0 for any other
-    int hooks  # hooked instances around it, itself included
-    bint is_hook
-
-cdef class Encoder:
-    cdef Tape tape
+cdef class Encoder(Walk):
     cdef SerialLayout serial
-    cdef Expander expander
-    cdef Identity identity  # of the root being written
     cdef Snapshot snapshot
-    cdef Copies copies
-    cdef Buffer frames
-    cdef Py_ssize_t nodes, repeated_words, most_words
-    cdef long long stamp  # unique to this tape, for as long as its shapes keep their numbers
-    cdef int level
-    cdef tuple limits
-    cdef object hash_budget
-    cdef dict class_numbers, classes_by_name
-    cdef Plan plan, other_plan  # the last two used
-    cdef object last_stored
-    cdef Py_ssize_t last_class
-    cdef dict open_hooks
-    cdef Mark mark  # like the next two, from before the last root
+    cdef Mark mark  # like the next, from before the last root
     cdef Py_ssize_t marked_nodes
-    cdef long long hash_spent
 
     cdef int start(self, int level, tuple limits)
     cdef int write(self, object root, Identity identity)
@@ -46,6 +15,3 @@ cdef class Encoder:
     cdef int undo(self)
     cdef bytes pack(self, bint lone)
     cdef int clear(self)
-
-ctypedef Frame* Frames
-ctypedef uint64_t* Words

@@ -1,71 +1,36 @@
-"""The walk: depth first, on an explicit stack. `decoder` mirrors it.
-
-Every container and instance is a node, and gets the next number before its parts are written.
-Meeting it again writes that number.
-"""
+"""Fill one block after another with roots, each written whole or not at all."""
 
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.addresses as a
-import cython.cimports.graphexport.codec.layout as py
-import cython.cimports.graphexport.codec.plans as p
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.addresses import Identity, Snapshot
-from cython.cimports.graphexport.codec.atoms import text_cost
-from cython.cimports.graphexport.codec.copies import Copies
-from cython.cimports.graphexport.codec.encoder import Frame, Frames, Words
 from cython.cimports.graphexport.codec.layout import Object, Objects
-from cython.cimports.graphexport.codec.nodes import Expander
-from cython.cimports.graphexport.codec.plans import Plan, plan_for
+from cython.cimports.graphexport.codec.walk import Frame, Frames, Walk, write_root
 from cython.cimports.graphexport.wire.block import pack_block
-from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.wire.buffer import recycle
 from cython.cimports.graphexport.wire.serial import SerialLayout
-from cython.cimports.graphexport.wire.tape import Tape
-from cython.cimports.libc.math import fabs
-from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.stdint import uint64_t
 
-from graphexport.codec.members import HashBudget, are_simple, check_distinct
 from graphexport.codec.nodes import RefcountsMislead
-from graphexport.errors import ExportError, LimitError
+from graphexport.errors import ExportError
 from graphexport.model.paths import cause_of, located
-from graphexport.model.record import KINDS
 from graphexport.model.standard import STANDARD
-from graphexport.model.views import plain_scalar
 
-MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 4)
-MAX_RUN = cython.declare(cython.Py_ssize_t, 256)
-NEAR = cython.declare(cython.Py_ssize_t, 8)
-
+_NOT_THE_GRAPHS = (RefcountsMislead, MemoryError)
 _stamps = cython.declare(cython.longlong, 0)
 
 
 @cython.final
 @cython.cclass
-class Encoder:
-    """Fills one tape after another."""
-
+class Encoder(Walk):  # type: ignore[misc]
     def __cinit__(self) -> None:
-        self.tape = Tape()
         self.serial = SerialLayout()
-        self.expander = Expander()
-        self.identity = self.snapshot = Snapshot()
-        self.copies = Copies()
-        self.frames = empty()
-        self.nodes = self.repeated_words = self.most_words = self.level = self.last_class = 0
+        self.snapshot = Snapshot()
         self.stamp = _new_stamp()
         self.limits: Any = ()
         self.hash_budget: Any = None
-        self.last_stored: Any = None
-        self.plan: Any = None
-        self.other_plan: Any = None
-        self.class_numbers: dict[Any, int] = {}
-        self.classes_by_name: dict[str, type] = {}
-        self.open_hooks: dict[int, str] = {}
-
-    def __dealloc__(self) -> None:
-        release(cython.address(self.frames))
+        self.nodes = 0
 
     @cython.cfunc
     def start(self, level: cython.int, limits: tuple[Any, ...]) -> cython.int:
@@ -98,16 +63,12 @@ class Encoder:
         self.plan = self.other_plan = None  # a class may have been registered since
         self.mark, self.marked_nodes, self.hash_spent = self.tape.mark(), self.nodes, 0
         try:
-            _walk(self, cython.cast(Object, root))
+            write_root(self, cython.cast(Object, root))
         except BaseException as error:
-            ours = isinstance(error, Exception) and type(error) not in (
-                RefcountsMislead,
-                MemoryError,
-            )
             try:
-                if ours:
-                    raise located(error, _path(self), ExportError) from cause_of(error)  # type: ignore[arg-type]
-                raise
+                if not isinstance(error, Exception) or type(error) in _NOT_THE_GRAPHS:
+                    raise
+                raise located(error, _path(self), ExportError) from cause_of(error)
             finally:
                 self.undo()
         return 0
@@ -155,349 +116,6 @@ def _new_stamp() -> cython.longlong:
     global _stamps
     _stamps += 1
     return _stamps
-
-
-@cython.cfunc
-def _walk(encoder: Encoder, root: Object) -> cython.int:
-    expander: Expander = encoder.expander
-    frame: Frames = _push_frame(encoder)
-    frame[0] = Frame(0, 0, 1, -1, 0, 0, 0, 0, 0, 0, False)
-    expander.push(root)
-    while True:
-        while frame.next < frame.end:
-            parts: Objects = cython.cast(Objects, expander.parts.data) + frame.next
-            most: cython.Py_ssize_t = min(frame.end - frame.next, MAX_RUN)
-            count: cython.Py_ssize_t = _write_run(encoder, frame, parts, most)
-            frame.next += count
-            if count < most:
-                frame.next += 1
-                frame = _write_node(encoder, frame, parts[count])
-        expander.pop_to(frame.base)
-        encoder.frames.size -= cython.sizeof(Frame)
-        if not encoder.frames.size:
-            return 0
-        _close(encoder, frame, frame - 1)
-        frame -= 1
-
-
-@cython.cfunc
-@cython.inline
-def _push_frame(encoder: Encoder) -> Frames:
-    size: cython.Py_ssize_t = cython.sizeof(Frame)
-    if encoder.frames.size + size >= encoder.frames.capacity:
-        reserve(cython.address(encoder.frames), size)
-    encoder.frames.size += size
-    return cython.cast(Frames, encoder.frames.data + encoder.frames.size) - 1
-
-
-@cython.cfunc
-@cython.inline
-def _put(encoder: Encoder, frame: Frames, word: uint64_t) -> cython.int:
-    words = cython.address(encoder.tape.words)
-    if words.size + 8 >= words.capacity:
-        reserve(words, 8)
-    cython.cast(cython.pointer[uint64_t], words.data + words.size)[0] = word
-    words.size += 8
-    frame.hash = _mix(frame.hash, word)
-    return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _mix(code: uint64_t, word: uint64_t) -> uint64_t:
-    return ((code << 23 | code >> 41) ^ word) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
-
-
-@cython.cfunc
-@cython.inline
-def _write_run(
-    encoder: Encoder, frame: Frames, values: Objects, most: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
-    """Write values for as long as they are the commonest scalars, and return how many."""
-    words = cython.address(encoder.tape.words)
-    if words.size + 16 * most >= words.capacity:
-        reserve(words, 16 * most)
-    start = out = cython.cast(Words, words.data + words.size)
-    texts: cython.Py_ssize_t = 0
-    count: cython.Py_ssize_t = 0
-    while count < most:
-        value: Object = values[count]
-        cls = py.Py_TYPE(value)
-        if cls == cython.address(py.PyUnicode_Type):
-            out[0] = encoder.tape.texts.add_str(value) << 8 | t.STR
-            texts += 1
-        elif cls == cython.address(py.PyLong_Type):
-            overflow: cython.int = 0
-            number: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
-            if overflow:
-                break
-            out = _number_words(out, t.INT, number)
-        elif cls == cython.address(py.PyFloat_Type):
-            real: cython.double = py.PyFloat_AS_DOUBLE(value)
-            if real != real:
-                break  # a NaN equals nothing, so containers find it by identity: it is a node
-            out = _float_words(out, real, encoder.level)
-        elif value == py.Py_None or value == py.Py_True or value == py.Py_False:
-            out[0] = t.NONE if value == py.Py_None else t.FALSE + (value == py.Py_True)
-        else:
-            break
-        out += 1
-        count += 1
-    words.size += 8 * (out - start)
-    if frame.height:
-        frame.weight += count + texts
-        frame.hash = _mix_all(frame.hash, start, out)
-    return count
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _mix_all(code: uint64_t, at: Words, end: Words) -> uint64_t:
-    while at < end:
-        code = _mix(code, at[0])
-        at += 1
-    return code
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _number_words(out: Words, tag: cython.int, operand: uint64_t) -> Words:
-    """Write one word or two, and return the place of the last."""
-    if cython.cast(int64_t, operand << 8) >> 8 == cython.cast(int64_t, operand):
-        out[0] = operand << 8 | tag
-        return out
-    out[0], out[1] = tag | t.WIDE, operand
-    return out + 1
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _float_words(out: Words, value: cython.double, compact: cython.bint) -> Words:
-    bits: uint64_t = 0
-    memcpy(cython.address(bits), cython.address(value), 8)
-    if compact and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
-        # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
-        scale: cython.int = 8 if fabs(value) < 1e7 else 3
-        scaled: cython.double = value * t.POWERS_OF_TEN[scale]
-        digits: int64_t = cython.cast(int64_t, scaled + (0.5 if value > 0 else -0.5))
-        if digits / t.POWERS_OF_TEN[scale] == value:
-            while scale >= 3 and digits % 1000 == 0:
-                digits, scale = digits // 1000, scale - 3
-            while scale and digits % 10 == 0:
-                digits, scale = digits // 10, scale - 1
-            return _number_words(out, t.DECIMAL + scale, digits)
-    return _number_words(out, t.FLOAT, bits)
-
-
-@cython.cfunc
-def _write_node(encoder: Encoder, frame: Frames, value: Object) -> Frames:
-    """Write a reference to a node, or open it. Return the frame that the walk goes on in."""
-    cls = py.Py_TYPE(value)
-    plan: Plan = None
-    if cls == cython.address(py.PyTuple_Type):
-        if not py.Py_SIZE(value):
-            _put(encoder, frame, t.TUPLE)
-            return frame
-    elif cls != cython.address(py.PyDict_Type) and cls != cython.address(py.PyList_Type):
-        plan = _plan(encoder, cls)
-        if plan.source == p.SCALAR:
-            if _write_rare_scalar(encoder, frame, plain_scalar(cython.cast(object, value))):
-                return frame
-            plan = plan_for(float)
-    # With one holder and the stack's own reference, a node cannot be met again.
-    alone: cython.bint = encoder.expander.trusts_refcounts and py.Py_REFCNT(value) == 2
-    number: cython.Py_ssize_t = (
-        a.NEW if alone and frame.node >= 0 else encoder.identity.meet(value, encoder.nodes)
-    )
-    if number >= 0:
-        if plan is not None and plan.source == p.ATOM and _is_open(encoder, number):
-            raise ExportError("this time's zone leads back to it, yet must be made before it")
-        _write_ref(encoder, frame, number)
-        return frame
-    size: cython.Py_ssize_t = encoder.expander.expand(value, plan)
-    if number == a.REPEATED:
-        encoder.repeated_words += size + 1
-    elif not alone:
-        encoder.identity.note(encoder.expander, size)
-    return _open(encoder, frame.hooks, size, number == a.NEW)
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _is_open(encoder: Encoder, node: cython.Py_ssize_t) -> cython.bint:
-    """Whether the walk is inside `node`. The frames are in the order of their nodes."""
-    frames = cython.cast(Frames, encoder.frames.data)
-    low: cython.size_t = 0
-    high: cython.size_t = encoder.frames.size // cython.sizeof(Frame)
-    while high - low > 1:
-        middle: cython.size_t = (low + high) // 2
-        low, high = (middle, high) if frames[middle].node <= node else (low, middle)
-    return frames[low].node == node
-
-
-@cython.cfunc
-@cython.inline
-def _plan(encoder: Encoder, cls: cython.pointer[py.TypeSlots]) -> Plan:
-    """`plan_for`, quick where one or two classes take turns."""
-    if encoder.plan is None or encoder.plan.cls is not cython.cast(object, cls):
-        encoder.plan, encoder.other_plan = encoder.other_plan, encoder.plan
-        if encoder.plan is None or encoder.plan.cls is not cython.cast(object, cls):
-            encoder.plan = plan_for(cython.cast(object, cls))
-    return encoder.plan
-
-
-@cython.cfunc
-def _write_rare_scalar(encoder: Encoder, frame: Frames, value: object) -> cython.bint:
-    """Write bytes, a big integer or the plain value of a subclass. A NaN is no scalar."""
-    pointer: Object = cython.cast(Object, value)
-    if _write_run(encoder, frame, cython.address(pointer), 1):
-        return True
-    if type(value) is float:
-        return False
-    texts = encoder.tape.texts
-    entry: uint64_t = texts.add_bytes(value) if type(value) is bytes else texts.add_big_int(value)
-    frame.weight += 2
-    _put(encoder, frame, entry << 8 | t.STR)
-    return True
-
-
-@cython.cfunc
-@cython.inline
-def _write_ref(encoder: Encoder, frame: Frames, number: cython.Py_ssize_t) -> cython.int:
-    if frame.hooks and number in encoder.open_hooks:
-        raise ExportError(
-            f"the state of a {encoder.open_hooks[number]} leads back to that instance, so its "
-            "decode hook could never be given a finished state; register the class without hooks"
-        )
-    frame.height = 0
-    distance: uint64_t = encoder.nodes - 1 - number
-    if distance < cython.cast(uint64_t, NEAR):
-        return _put(encoder, frame, distance << 8 | t.BACK)
-    return _put(encoder, frame, cython.cast(uint64_t, number) << 8 | t.REF)
-
-
-@cython.cfunc
-@cython.inline
-def _open(encoder: Encoder, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bint) -> Frames:
-    """Write the token of the node just expanded, and push its frame."""
-    expander: Expander = encoder.expander
-    word: uint64_t = _operand(encoder, expander, size) << 8 | expander.tag
-    end: cython.Py_ssize_t = cython.cast(cython.size_t, expander.parts.size) // cython.sizeof(
-        Object
-    )
-    start: cython.Py_ssize_t = encoder.tape.words.size >> 3
-    if encoder.nodes & 0xFFF == 0xFFF:
-        _check_progress(encoder, start)
-    is_hook: cython.bint = expander.temporary and expander.plan.is_hook
-    if is_hook:
-        encoder.open_hooks[encoder.nodes] = expander.stored.name
-    # A decode hook may change what it is given, so nothing inside one is the source of a copy.
-    plain: cython.bint = expander.plan is None and expander.tag != t.TUPLE and new and not hooks
-    frame: Frames = _push_frame(encoder)
-    base: cython.Py_ssize_t = end - size
-    frame[0] = Frame(
-        base, base, end, encoder.nodes, start, word, 0, 0, plain, hooks + is_hook, is_hook
-    )
-    encoder.nodes += 1
-    _put(encoder, frame, word)
-    return frame
-
-
-@cython.cfunc
-@cython.inline
-def _close(encoder: Encoder, frame: Frames, parent: Frames) -> cython.int:
-    if frame.height and frame.weight >= MIN_COPY_WEIGHT:
-        encoder.copies.collapse(encoder.tape, frame.node, encoder.nodes, frame.start, frame.hash)
-    if frame.is_hook:
-        del encoder.open_hooks[frame.node]
-    if not 0 < frame.height < t.MAX_COPY_HEIGHT:
-        parent.height = 0
-    elif parent.height:
-        parent.height = max(parent.height, frame.height + 1)
-        parent.hash = _mix(parent.hash, frame.hash)
-        parent.weight += frame.weight + 1
-    return 0
-
-
-@cython.cfunc
-@cython.inline
-def _operand(encoder: Encoder, expander: Expander, size: cython.Py_ssize_t) -> uint64_t:
-    if expander.usual and expander.plan.stamp == encoder.stamp:
-        encoder.tape.unwritten += size >> t.DECLARED_BITS
-        return expander.plan.usual_shape
-    if expander.tag == t.SHAPED:
-        owner: cython.Py_ssize_t = -1
-        if expander.stored is not None:
-            if expander.stored is not encoder.last_stored:
-                encoder.last_class = _class_number(encoder, expander.stored, expander.plan)
-                encoder.last_stored = expander.stored
-            owner = encoder.last_class
-            declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
-            encoder.tape.unwritten += len(declared) >> t.DECLARED_BITS
-        if expander.usual:
-            names = cython.cast(cython.pointer[py.PyTupleObject], expander.plan.usual_names).ob_item
-            expander.plan.usual_shape = encoder.tape.shape(owner, names, size)
-            expander.plan.stamp = encoder.stamp
-            return expander.plan.usual_shape
-        return encoder.tape.shape(owner, cython.cast(Objects, expander.names.data), size)
-    if expander.tag != t.STANDARD:
-        return size
-    parts: Objects = cython.cast(Objects, expander.parts.data + expander.parts.size) - size
-    if expander.plan.source == p.ATOM:
-        encoder.tape.unwritten += text_cost(parts, size)
-    elif expander.plan.standard.stride:
-        _check_keys(encoder, expander.plan.standard, parts, size)
-    return size << t.CODE_BITS | expander.plan.code
-
-
-@cython.cfunc
-def _class_number(encoder: Encoder, stored: Any, plan: Plan) -> cython.Py_ssize_t:
-    cls = plan.cls
-    if plan.source != p.RECORD and encoder.classes_by_name.setdefault(stored[0], cls) is not cls:
-        raise ExportError(
-            f"two different classes are named {stored.name}, and would be read back as one; "
-            "give each a name of its own with gx.register(cls, name=...)"
-        )
-    number = encoder.class_numbers.get(stored)
-    if number is None:
-        if not all(type(text) is str for text in (stored.name, *stored.declared)):
-            raise ExportError("the names of a class and its fields must be strings")
-        if len(stored.name) > t.MAX_CLASS_NAME:
-            raise ExportError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
-        number = encoder.tape.define_class(stored.name, KINDS.index(stored.kind), stored.declared)
-        encoder.class_numbers[stored] = number
-    return number
-
-
-@cython.cfunc
-def _check_keys(
-    encoder: Encoder, standard: Any, parts: Objects, size: cython.Py_ssize_t
-) -> cython.int:
-    keys: list[Any] = []
-    i: cython.Py_ssize_t = standard.header
-    stride: cython.Py_ssize_t = standard.stride
-    while i < size:
-        keys.append(cython.cast(object, parts[i]))
-        i += stride
-    if not are_simple(keys, standard.stride == 1):
-        encoder.hash_budget = encoder.hash_budget or HashBudget(encoder.limits, 1 << 60, True)
-        price: cython.longlong = encoder.hash_budget.spend(keys, standard.stride == 1)
-        encoder.hash_spent += price
-        encoder.tape.unwritten += price
-        check_distinct(keys)
-    return 0
-
-
-@cython.cfunc
-def _check_progress(encoder: Encoder, words: cython.Py_ssize_t) -> cython.int:
-    py.PyErr_CheckSignals()
-    if words > encoder.most_words:
-        raise LimitError(f"the graph has more values than Limits.values, {encoder.limits[1]}")
-    return 0
 
 
 @cython.cfunc

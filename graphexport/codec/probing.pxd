@@ -9,5 +9,3 @@ cdef struct Table:
     long long most  # the count at which to give up
 
 cdef long long crowding(list keys, list weights, bint is_set, long long most) except -1
-
-ctypedef size_t* Hashes

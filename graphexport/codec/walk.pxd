@@ -1,0 +1,42 @@
+from libc.stdint cimport uint64_t
+
+from graphexport.codec.addresses cimport Identity
+from graphexport.codec.copies cimport Copies
+from graphexport.codec.layout cimport Object
+from graphexport.codec.nodes cimport Expander
+from graphexport.codec.plans cimport Plan
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.tape cimport Tape
+
+cdef struct Frame:
+    Py_ssize_t base, next, end  # its parts on the expander's stack
+    Py_ssize_t node, start  # its number, and its first word
+    uint64_t word  # its token
+    uint64_t hash  # of the subtree so far
+    Py_ssize_t weight  # what a copy would save: 1 for a number, more for text
+    int height  # of a subtree that may be copied; 0 for any other
+    int hooks  # hooked instances around it, itself included
+    bint is_hook
+
+cdef class Walk:
+    cdef Tape tape
+    cdef Expander expander
+    cdef Identity identity  # of the root being written
+    cdef Copies copies
+    cdef Buffer frames
+    cdef Py_ssize_t nodes, repeated_words, most_words
+    cdef long long stamp  # unique to this tape, for as long as its shapes keep their numbers
+    cdef int level
+    cdef tuple limits
+    cdef object hash_budget
+    cdef dict class_numbers, classes_by_name
+    cdef Plan plan, other_plan  # the last two used
+    cdef object last_stored
+    cdef Py_ssize_t last_class
+    cdef dict open_hooks
+    cdef long long hash_spent  # by the current root
+
+ctypedef Frame* Frames
+ctypedef uint64_t* Words
+
+cdef int write_root(Walk walk, Object root)
