@@ -1,7 +1,7 @@
 """Get a file ready for another run, and learn its keys as that run needs them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from graphexport.errors import ExportError
@@ -16,12 +16,15 @@ from graphexport.store.sinks import FileSink
 from graphexport.store.source import Source
 from graphexport.store.tables import FINGERPRINT_SIZE, FingerprintTable, KeyTable, fingerprint
 
+_SINGLES_FIRST = 2
+"""Items to digest alone before their whole block, since a fingerprint may match by chance."""
+
 
 class Earlier:
     """What the file held before this run.
 
-    No digest is stored. The first key that points into a block has it decoded and digested, so
-    a run pays only for the blocks that it touches.
+    No digest is stored. A block is decoded and digested when keys point into it, so a run
+    pays only for the blocks that it touches.
     """
 
     def __init__(self, sink: FileSink, key: KeySource, limits: Limits, level: int) -> None:
@@ -35,7 +38,8 @@ class Earlier:
         self.key = _agreed_key(key, catalog)
         self.stored = catalog.bases[-1]
         self._loaded: set[Block] = set()
-        self._due: list[Block] = []
+        self._singles: dict[Block, list[int]] = {}
+        self._due: list[tuple[Block, Sequence[int]]] = []
         stretches = catalog.fingerprints if catalog.current else []
         self._fingerprints = FingerprintTable(b"".join(data for _, data in stretches))
         self._ordinals = [ordinal for ordinal, _ in stretches]
@@ -59,12 +63,18 @@ class Earlier:
             stretch = bisect_right(self._starts, position) - 1
             ordinal = self._ordinals[stretch] + position - self._starts[stretch]
             block = self._catalog.block_at(ordinal)
-            if block not in self._loaded and block.is_current(ordinal - block.ordinal):
-                self._due.append(block)
-                self._loaded.add(block)
-        # A block that fails to load stays due, or its keys would pass for new ones.
+            place = ordinal - block.ordinal
+            if block not in self._loaded and block.is_current(place):
+                singles = self._singles.setdefault(block, [])
+                if len(singles) < _SINGLES_FIRST:
+                    singles.append(place)
+                    self._due.append((block, [place]))
+                else:
+                    self._loaded.add(block)
+                    self._due.append((block, [at for at in block.positions() if at not in singles]))
+        # What fails to load stays due, or its keys would pass for new ones.
         while self._due:
-            self._load(self._due[-1], table)
+            self._load(*self._due[-1], table)
             self._due.pop()
 
     def include(self, own: RunFrames, sink: FileSink) -> None:
@@ -79,15 +89,15 @@ class Earlier:
                     Block(*place, len(self._catalog.bases), own.start.run, self.key, False)
                 )
                 first += count
-        self._due += blocks
+        self._due += [(block, range(block.count)) for block in blocks]
 
-    def _load(self, block: Block, table: KeyTable) -> None:
+    def _load(self, block: Block, places: Sequence[int], table: KeyTable) -> None:
         items = self._reader.items(block)
         notes = self._reader.notes(block, items)
-        keys = self._reader.key_bytes(block, notes.keys)
+        keys = self._reader.key_bytes(block, [notes.keys[at] for at in places])
         digests = Digests(items)
-        for at in block.positions():
-            table.put(keys[at], block.ordinal + at, digests.of(items[at]), notes.sources[at])
+        for at, key in zip(places, keys, strict=True):
+            table.put(key, block.ordinal + at, digests.of(items[at]), notes.sources[at])
 
     def _close_last_run(
         self, sink: FileSink, stretches: list[tuple[int, bytes]], level: int

@@ -159,6 +159,12 @@ def test_digests_of_a_dense_graph_cost_little_more_than_the_graph(path, monkeypa
     assert gx.open(path).runs[0].unchanged > 50
 
 
+def test_a_block_that_is_loaded_late_does_not_undo_earlier_writes(path):
+    write_run(path, map(page, range(6)), key="url")
+    write_run(path, [page(0, 1), *map(page, range(1, 6)), page(0)])
+    assert gx.load(path) == [*map(page, range(1, 6)), page(0)]
+
+
 def test_large_items_that_are_alike_are_all_known_again(path):
     items = [{"id": n, "rows": [{"cell": f"text {k}"} for k in range(300)]} for n in range(500)]
     for _ in range(2):
