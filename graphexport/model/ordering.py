@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
+from operator import itemgetter
 from typing import Any
 
 from graphexport.model.record import Record
@@ -11,17 +12,27 @@ from graphexport.model.views import class_name, is_item, public_fields, stand_in
 _VALUES_COMPARED = 64
 """Members that agree this far, breadth first, tie. The bound keeps dense graphs linear."""
 
+_SORTABLE = ({str}, {int}, {bytes})
 _SELF_DESCRIBING = frozenset(["datetime", "decimal", "pathlib", "uuid", "zoneinfo"])
 
 
 def in_stable_order(members: Collection[Any]) -> list[Any]:
     listed = list(members)
     kinds = set(map(type, listed))
-    if len(listed) < 2 or kinds in ({str}, {int}, {bytes}):
+    if len(listed) < 2 or kinds in _SORTABLE or (kinds == {tuple} and _are_rows(listed)):
         listed.sort()
     else:
         listed.sort(key=lambda member: _key(member, _VALUES_COMPARED))
     return listed
+
+
+def _are_rows(members: list[tuple[Any, ...]]) -> bool:
+    """Whether the tuples are of one length and flat, with one sortable type in each place."""
+    width = len(members[0])
+    if width >= _VALUES_COMPARED or set(map(len, members)) != {width}:
+        return False
+    columns = (set(map(type, map(itemgetter(place), members))) for place in range(width))
+    return all(kinds in _SORTABLE for kinds in columns)
 
 
 def _key(member: Any, budget: int) -> list[tuple[str, Any]]:
