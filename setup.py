@@ -2,10 +2,13 @@
 
 import os
 import re
+import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 COMPILED = [
     path
@@ -16,7 +19,22 @@ COMPILED = [
 # A sanitized build (.ci/sanitize) brings flags of its own.
 OWN_FLAGS = os.name == "nt" or "-fsanitize" in os.environ.get("CFLAGS", "")
 
+
+class BuildOnce(build_ext):
+    """Let every way of building share its work, and leave the checkout importable."""
+
+    def run(self) -> None:
+        if self.inplace:
+            # An editable install would use a temporary folder, and so compile all each time.
+            self.build_lib = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+        super().run()
+        if not self.inplace:
+            # After `pip install .`, a Python started in this folder imports the checkout.
+            self.copy_extensions_to_source()
+
+
 setup(
+    cmdclass={"build_ext": BuildOnce},
     ext_modules=cythonize(
         [
             Extension(

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphexport import _built  # noqa: F401  (first: it explains a missing build)
 from graphexport.api import dumps, loads
 from graphexport.errors import ClassError, ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
