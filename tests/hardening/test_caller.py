@@ -425,3 +425,27 @@ def test_the_collector_is_left_as_found(export, place, error, enabled):
 def test_the_collector_runs_while_a_reader_waits_between_items():
     for _ in gx.open(io.BytesIO(through_writes(graph())), types=TYPES):
         assert gc.isenabled()
+
+
+@pytest.mark.parametrize("cls", [Node, Page])
+def test_a_collection_mid_export_may_look_at_the_same_instance(cls):
+    """CPython 3.11 can collect while it makes a `__dict__`, and so make two over one storage.
+
+    A collection also lets other threads run, which may be exporting the same instance.
+    """
+
+    def check():
+        for threshold in range(10, 22):
+            names = [[number] for number in range(50)]
+            nodes, hoard = [cls(name=name) for name in names], [{} for _ in range(100)]
+            counts = list(map(sys.getrefcount, names))
+            gc.callbacks[:] = [lambda *_, nodes=nodes: [id(vars(node)) for node in nodes]]
+            gc.set_threshold(gc.get_count()[0] + threshold)
+            gx.dumps(nodes)
+            gc.callbacks.clear()
+            gc.set_threshold(700)
+            del nodes, hoard
+            gc.collect()
+            assert [count + 1 for count in map(sys.getrefcount, names)] == counts
+
+    capped(check)
