@@ -19,7 +19,7 @@ from graphexport.model.paths import located
 try:
     import sqlalchemy
 except ImportError:
-    raise OptionError('SQL needs the "sql" extra: pip install "graphexport[sql]"') from None
+    raise OptionError("SQL needs SQLAlchemy: pip install SQLAlchemy") from None
 
 
 class SqlExporter(Exporter):
@@ -57,7 +57,7 @@ class SqlExporter(Exporter):
         try:
             engine = sqlalchemy.create_engine(self._url, isolation_level="AUTOCOMMIT")
         except (ImportError, sqlalchemy.exc.ArgumentError) as error:
-            hint = 'pip install "graphexport[postgres]"'
+            hint = 'for PostgreSQL, pip install "psycopg[binary]"'
             raise OptionError(f"no driver for {self._url.drivername} ({error}); {hint}") from None
         self._driver = engine.dialect.loaded_dbapi
         if self._url.get_backend_name() == "sqlite" and self._url.database:

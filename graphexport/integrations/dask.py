@@ -19,7 +19,7 @@ from graphexport.model.classes import Types
 from graphexport.store import Part, Reader, Writer
 from graphexport.store.writer import Key
 
-with importing("Dask", '"graphexport[dask]"'):
+with importing("Dask", '"dask[bag]" fsspec'):
     import fsspec
     from dask.bag.core import Bag, Item
     from dask.highlevelgraph import HighLevelGraph

@@ -16,7 +16,7 @@ from graphexport.formats import Exporter, open_exporter
 from graphexport.formats.registry import is_url
 from graphexport.integrations import importing
 
-with importing("qCrawl", '"graphexport[qcrawl]"'):
+with importing("qCrawl", "qcrawl"):
     from qcrawl.core.item import Item
     from qcrawl.core.spider import Spider
     from qcrawl.pipelines.base import ItemPipeline

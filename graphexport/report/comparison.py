@@ -63,7 +63,7 @@ class Comparison:
         return asdict(self)
 
     def plot(self, path: str | os.PathLike[str], title: str = "") -> None:
-        """Draw sizes and times to an .svg or .png file. Needs `graphexport[plot]`."""
+        """Draw sizes and times to an .svg or .png file. Needs matplotlib."""
         from graphexport.report.plot import plot
 
         plot(self, path, title)

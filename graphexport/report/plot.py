@@ -25,7 +25,7 @@ def picture_format(path: str | os.PathLike[str]) -> str:
     try:
         import matplotlib  # noqa: F401
     except ImportError:
-        raise ImportError("plots need matplotlib: pip install 'graphexport[plot]'") from None
+        raise ImportError("plots need matplotlib: pip install matplotlib") from None
     return suffix
 
 

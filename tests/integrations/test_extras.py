@@ -14,8 +14,8 @@ for name in ("scrapy", "qcrawl", "dask", "pyspider"):
 
 def test_a_missing_library_names_its_install_command(python, tmp_path):
     assert python(tmp_path, "-c", SCRIPT).stdout.decode().splitlines() == [
-        'pip install "graphexport[scrapy]"',
-        'pip install "graphexport[qcrawl]"',
-        'pip install "graphexport[dask]"',
+        "pip install Scrapy",
+        "pip install qcrawl",
+        'pip install "dask[bag]" fsspec',
         "pip install --no-deps pyspider six",
     ]

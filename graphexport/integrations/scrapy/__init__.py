@@ -2,7 +2,7 @@
 
 from graphexport.integrations import importing
 
-with importing("Scrapy", '"graphexport[scrapy]"'):
+with importing("Scrapy", "Scrapy"):
     from graphexport.integrations.scrapy.feed import GraphItemExporter
     from graphexport.integrations.scrapy.logs import GraphLogFormatter
     from graphexport.integrations.scrapy.pipeline import GraphPipeline
