@@ -41,7 +41,7 @@ __all__ = [
 _LAYERS = {"Exporter": "formats", "convert": "formats", "compare": "report"}
 
 
-def __getattr__(name: str) -> Any:
+def _load_lazily(name: str) -> Any:
     """Load the upper layers on first use, which keeps `import graphexport` cheap."""
     if name not in __all__:
         raise AttributeError(f"module 'graphexport' has no attribute {name!r}")
@@ -49,6 +49,10 @@ def __getattr__(name: str) -> Any:
         import_module(f".{_LAYERS.get(name, 'store')}", __name__), name
     )
     return found
+
+
+if not TYPE_CHECKING:  # A type checker that saw it would accept any misspelt name.
+    __getattr__ = _load_lazily
 
 
 def __dir__() -> list[str]:
