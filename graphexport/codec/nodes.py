@@ -182,7 +182,7 @@ def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
     elif plan.source <= p.MODEL:
         _push_slots(expander, cython.cast(Object, node), plan)
         if plan.has_dict:
-            _push_attributes(expander, py.PyObject_GenericGetDict(node, cython.NULL), plan)
+            _push_attributes(expander, _attributes_of(node), plan)
         if plan.source == p.MODEL:
             _push_model_state(expander, cython.cast(Object, node), plan)
     elif plan.source >= p.ATOM:
@@ -208,7 +208,7 @@ def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
 @cython.inline
 def _push_usual(expander: Expander, node: object, plan: Plan) -> cython.bint:
     """Push an instance's values if it has its declared fields, in order, and no others."""
-    attributes = py.PyObject_GenericGetDict(node, cython.NULL) if plan.has_dict else None
+    attributes = _attributes_of(node) if plan.has_dict else None
     instance, fields = cython.cast(Object, node), cython.cast(Object, attributes)
     slots: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.slot_names))
     count: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.usual_names))
@@ -342,7 +342,7 @@ def _fields_set(names: Any, declared: tuple[str, ...]) -> object:
 
 @cython.cfunc
 def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
-    attributes: dict[str, Any] = py.PyObject_GenericGetDict(item, cython.NULL)
+    attributes: dict[str, Any] = _attributes_of(item)
     if expander.trusts_refcounts and py.Py_REFCNT(cython.cast(Object, attributes)) > 2:
         raise RefcountsMislead
     _push_state(expander, attributes["_values"], 2)
@@ -353,3 +353,16 @@ def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
             expander.temporary = True
             _push_named(expander, ITEM_ATTRIBUTES, others)
     return 0
+
+
+@cython.cfunc
+@cython.inline
+def _attributes_of(instance: object) -> Any:
+    # CPython 3.11 may collect while it makes a `__dict__`. If a finalizer or another thread then
+    # asks for the same one, two dicts own one storage, and each frees it.
+    collecting: cython.bint = py.PyGC_Disable()
+    try:
+        return py.PyObject_GenericGetDict(instance, cython.NULL)
+    finally:
+        if collecting:
+            py.PyGC_Enable()

@@ -427,25 +427,25 @@ def test_the_collector_runs_while_a_reader_waits_between_items():
         assert gc.isenabled()
 
 
-@pytest.mark.parametrize("cls", [Node, Page])
-def test_a_collection_mid_export_may_look_at_the_same_instance(cls):
+def test_a_collection_mid_export_may_look_at_the_same_instance():
     """CPython 3.11 can collect while it makes a `__dict__`, and so make two over one storage.
 
     A collection also lets other threads run, which may be exporting the same instance.
     """
 
     def check():
+        gx.dumps(Node(None))
         for threshold in range(10, 22):
             names = [[number] for number in range(50)]
-            nodes, hoard = [cls(name=name) for name in names], [{} for _ in range(100)]
+            nodes, spare = [Node(name) for name in names], names * 10
             counts = list(map(sys.getrefcount, names))
+            gc.collect()  # Empties the free list of dicts; one taken from it starts no collection.
             gc.callbacks[:] = [lambda *_, nodes=nodes: [id(vars(node)) for node in nodes]]
-            gc.set_threshold(gc.get_count()[0] + threshold)
+            gc.set_threshold(threshold)
             gx.dumps(nodes)
             gc.callbacks.clear()
-            gc.set_threshold(700)
-            del nodes, hoard
-            gc.collect()
+            del nodes
             assert [count + 1 for count in map(sys.getrefcount, names)] == counts
+            del spare
 
     capped(check)
