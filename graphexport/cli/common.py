@@ -72,10 +72,15 @@ def reporting() -> Iterator[None]:
         tell(f"Error: {error.filename}: {cause}" if error.filename else f"Error: {cause}")
         sys.exit(WRONG_CALL if isinstance(error, _BAD_PATH) else DATA_FAULT)
     except (GraphExportError, MemoryError) as error:
-        tell(f"Error: {str(error) or 'out of memory'}")
+        tell(f"Error: {_in_shell_terms(str(error)) or 'out of memory'}")
         if isinstance(error, LimitError):
             _name_limit_flags(str(error))
         sys.exit(DATA_FAULT)
+
+
+def _in_shell_terms(message: str) -> str:
+    """The store's advice names an argument of Python's; a command has a flag for it, or nothing."""
+    return message.replace("read with partial=True, or save", "use `cat --partial`, or save them")
 
 
 def _name_limit_flags(message: str) -> None:
@@ -86,6 +91,10 @@ def _name_limit_flags(message: str) -> None:
 
 def _limit_flag(name: str) -> str:
     return "--max-" + name.replace("_", "-")
+
+
+def _check_limit(context: click.Context, option: click.Parameter, value: int) -> int:
+    return click.IntRange(1, 1 << 62).convert(value, option, context)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
@@ -104,8 +113,8 @@ def limit_options(function: Callable[..., None]) -> Callable[..., None]:
     for name, default in reversed(DEFAULT_LIMITS._asdict().items()):
         command = click.option(
             _limit_flag(name),
-            type=click.IntRange(1, 1 << 62),
             default=default,
+            callback=_check_limit,  # An IntRange would print its 19 digits in --help.
             metavar="N",
             help=f"Limit on {name.replace('_', ' ')} (default: {default:,}).",
         )(command)

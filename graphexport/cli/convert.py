@@ -102,6 +102,7 @@ def _names_option(
 @_option("--name-field", metavar="FIELD", text="ZIP: the field that names an item's files.")
 @_option("--table", metavar="NAME", text="SQL: the table (default: the name of IN).")
 @_option("--run", type=int, metavar="N", text=".gx: read IN as of this run.")
+@_option("--partial", text=".gx: read what is intact in a damaged IN.")
 @_option("--project", metavar="NAME", text="A crawler's database: the project to read.")
 @_names_option("--option", text="Any other option of a format.", metavar="NAME=VALUE", parse=_pairs)
 @json_option
@@ -115,6 +116,11 @@ def command(source: str, target: str, as_json: bool, option: Any, **options: Any
 
     If IN can't be read, OUT stays as it was. An item that OUT can't hold is reported and left
     out, and the exit status is 1.
+
+    \b
+    Examples:
+      graphexport convert shop.gx shop.csv --fields url,price,brand.name
+      graphexport convert feed.jsonl shop.gx --append --key url
     """
     if as_json and target == "-":
         raise click.UsageError("--json and the items can't both go to stdout")

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress
+from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress, tell
 from graphexport.cli.item_files import open_items
-from graphexport.errors import GraphExportError
+from graphexport.errors import FormatError, GraphExportError
 from graphexport.limits import Limits
 from graphexport.store import Reader
 from graphexport.store.diff import Change, changes
@@ -48,13 +48,15 @@ def command(
         raise click.UsageError("stdin can be read only once; save it to a file first")
     with ExitStack() as stack:
         if runs is None and other is None:
-            total = len(stack.enter_context(open_items(file, limits)).runs)
+            total = len(stack.enter_context(_opened(file, limits, None)).runs)
             if total < 2:
                 raise GraphExportError(f"{file} has one run; name a second file to compare it with")
             runs = (total - 1, total)
         first, second = runs or (None, None)
-        old = stack.enter_context(open_items(file, limits, run=first))
-        new = stack.enter_context(open_items(other or file, limits, run=second))
+        old = stack.enter_context(_opened(file, limits, first))
+        new = stack.enter_context(_opened(other or file, limits, second))
+        if new.runs and not (last := new.runs[-1]).finished:
+            tell(f"Note: run {last.number} did not finish, so it may have missed items.")
         field = field or _common_field(old, new)
         stack.enter_context(old.guard)
         stack.enter_context(new.guard)
@@ -67,6 +69,14 @@ def command(
             print_json(_report(found))
         else:
             _print_lines(found)
+
+
+def _opened(path: str, limits: Limits, run: int | None) -> Reader:
+    """There may be two files, so a fault names its own."""
+    try:
+        return open_items(path, limits, run=run)
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
 
 
 def _common_field(old: Reader, new: Reader) -> str | None:

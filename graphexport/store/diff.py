@@ -178,10 +178,12 @@ def _children(old: Any, new: Any) -> tuple[bool, list[tuple[Any, Any, Any]]]:
     """Whether two nodes of one type agree in all but their children, and those in pairs."""
     alike = all(
         getattr(old, name) == getattr(new, name)
-        for name in ("stored_class", "maxlen", "default_factory")
+        for name in ("kind", "maxlen", "default_factory")
         if hasattr(type(old), name)
     )
     if type(old) is Record:
+        # A field that came or went is reported under its own name, which says more.
+        alike = alike and (old.declared == new.declared or old.fields.keys() != new.fields.keys())
         old, new = old.fields, new.fields
     if isinstance(old, set | frozenset):
         old, new = in_stable_order(old), in_stable_order(new)

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 import graphexport as gx
-from graphexport.cli import main
+from graphexport.cli import COMMANDS, main
 from tests.support.isomorphism import assert_isomorphic
 from tests.support.item_files import NOON, flipped, frames_of, killed_run, page, write_run
 from tests.support.items import TYPES, Model, Node
@@ -192,6 +193,8 @@ def cycle(name):
         ({"a": {1, 2}, "b": float("nan")}, {"a": {1, 3}, "b": float("nan")}, ["a"]),
         ({1.5: "x"}, {1.5: "y"}, ["[1.5]"]),
         (Node(1), Model(name=1), ["(item)"]),
+        (make_dataclass("P", "a")(1), make_dataclass("P", "ab")(1, 2), ["b"]),
+        (make_dataclass("P", "ab")(1, 2), make_dataclass("P", "ba")(2, 1), ["(item)"]),
         ({Node("a", 1), Node("b", 1)}, {Node("a", 1), Node("b", 2)}, ["[1].link"]),
         (cycle("a"), cycle("b"), ["name"]),
     ],
@@ -206,3 +209,28 @@ def test_diff_names_the_fields(old, new, paths):
 def test_diff_keeps_keys_from_steering_the_terminal():
     write_run("shop.gx", [{"url": "\x1b[2J"}])
     assert "+ \\x1b[2J" in run("diff", "shop.gx").stdout
+
+
+def test_a_killed_run_is_explained_in_the_terms_of_the_shell(shop):
+    write_run("other.gx", [page(1)], key="url")
+    with gx.open(shop, "a") as out:
+        out.write(page(9))
+        out.flush()
+        Path("cut.gx").write_bytes(shop.read_bytes())
+    message = run("diff", "other.gx", "cut.gx", status=1).stderr
+    assert message.startswith("Error: cut.gx: ") and "5 items are intact" in message
+    assert "--partial" in message and "partial=True" not in message
+    assert lines("convert", "cut.gx", "-", "--partial") == [*CURRENT, page(9)]
+    run("recover", "cut.gx", "saved.gx")
+    assert "run 3 did not finish" in run("diff", "saved.gx").stderr
+    assert not run("diff", "shop.gx").stderr
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example(command):
+    assert f"  graphexport {command} " in run(command, "--help").stdout.partition("Example")[2]
+
+
+@pytest.mark.parametrize("value", ["0", "many", str(2**63)])
+def test_a_limit_out_of_range_is_a_wrong_call(value):
+    assert "--max-values" in run("cat", "shop.gx", "--max-values", value, status=2).stderr
