@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Collection
 from operator import itemgetter
+from itertools import groupby
 from typing import Any
 
 from graphexport.model.record import Record
 from graphexport.model.registry import adapter_for
 from graphexport.model.views import class_name, is_item, public_fields, stand_in
 
+_VALUES_COMPARED_FIRST = 3
 _VALUES_COMPARED = 64
 """Members that agree this far, breadth first, tie. The bound keeps dense graphs linear."""
 
@@ -20,10 +22,17 @@ def in_stable_order(members: Collection[Any]) -> list[Any]:
     listed = list(members)
     kinds = set(map(type, listed))
     if len(listed) < 2 or kinds in _SORTABLE or (kinds == {tuple} and _are_rows(listed)):
-        listed.sort()
-    else:
-        listed.sort(key=lambda member: _key(member, _VALUES_COMPARED))
-    return listed
+        return sorted(listed)
+    # The first few values tell most members apart, at a fraction of the cost.
+    keys = {id(member): _key(member, _VALUES_COMPARED_FIRST) for member in listed}
+    listed.sort(key=lambda member: keys[id(member)])
+    ordered = []
+    for _, group in groupby(listed, lambda member: keys[id(member)]):
+        tied = list(group)
+        if len(tied) > 1:
+            tied.sort(key=lambda member: _key(member, _VALUES_COMPARED))
+        ordered += tied
+    return ordered
 
 
 def _are_rows(members: list[tuple[Any, ...]]) -> bool:

@@ -16,8 +16,9 @@ from graphexport.errors import LimitError
 from graphexport.wire.compression import compress, compress_pieces
 from graphexport.wire.frames import SIGNATURE, VALUE_FRAME
 
-MIN_COMPRESSED_BYTES = cython.declare(cython.Py_ssize_t, 512)
-MIN_COLUMN_WORDS = cython.declare(cython.Py_ssize_t, 512)
+MIN_COMPRESSED_BYTES = cython.declare(cython.Py_ssize_t, 256)
+MIN_COLUMN_WEIGHT = cython.declare(cython.Py_ssize_t, 128)
+"""In words, with 32 bytes of text counting as one. Below it, the directory costs too much."""
 
 LONE_CREDIT = cython.declare(cython.Py_ssize_t, 1024)
 """A lone value counts as this much larger than it is. A file has only one, so the cost is fixed."""
@@ -46,7 +47,7 @@ def pack_block(
     layout: cython.int = t.SERIAL
     size: cython.Py_ssize_t
     packed: Any = None
-    if level and tape.words.size >= 8 * MIN_COLUMN_WORDS:
+    if level and tape.words.size // 8 + tape.texts.total_size // 32 >= MIN_COLUMN_WEIGHT:
         columns: ColumnLayout = ColumnLayout(tape)
         pieces = columns.lay_out()
         layout, size = t.COLUMNS_ZSTD, columns.size

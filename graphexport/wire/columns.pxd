@@ -11,7 +11,7 @@ cdef struct Column:
     size_t strings  # ended or renumbered so far
     int failures  # how badly renumbering has gone of late
     const char* models[32]
-    unsigned char model_sizes[32]  # 0 for a string that is no model
+    unsigned int outlines[32]  # 0 for a string that cannot serve
     Buffer numbers[32]  # by tag
 
 cdef struct Level:

@@ -21,7 +21,7 @@ from cython.cimports.graphexport.wire.buffer import (
     zeroed,
 )
 from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Words
-from cython.cimports.graphexport.wire.digits import digit_difference
+from cython.cimports.graphexport.wire.digits import digit_difference, outline
 from cython.cimports.graphexport.wire.packing import NumberPacker
 from cython.cimports.graphexport.wire.tape import Shape, Tape
 from cython.cimports.graphexport.wire.texts import PyUnicode_IS_COMPACT_ASCII, Text, Texts
@@ -238,17 +238,18 @@ def _put_renumbered(column: cython.pointer[Column], text: cython.pointer[Text]) 
     if column.failures >= MAX_FAILURES:
         return False
     usable: cython.bint = text.size >= MIN_RENUMBERED and PyUnicode_IS_COMPACT_ASCII(text.owner)
+    looks: uint32_t = outline(text.data, text.size) if usable else 0
     difference: int64_t = 0
     back: cython.size_t = 0 if usable else t.MODELS
     while back < t.MODELS:
         place: cython.size_t = (newest - 1 - back) % t.MODELS
-        if column.model_sizes[place] == text.size and digit_difference(
+        if column.outlines[place] == looks and digit_difference(
             column.models[place], text.data, text.size, cython.address(difference)
         ):
             break
         back += 1
     column.models[newest % t.MODELS] = text.data
-    column.model_sizes[newest % t.MODELS] = text.size if usable else 0
+    column.outlines[newest % t.MODELS] = looks
     if back == t.MODELS:
         column.failures += 1
         return False

@@ -1,9 +1,9 @@
 """zstd, with its contexts reused and its output bounded."""
 
 from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
 from typing import Any
-
-import zstandard
 
 from graphexport.errors import FormatError, LimitError
 
@@ -14,8 +14,8 @@ _WINDOW_LOG = 23
 _HASH_LOG = 18
 
 # A context serves one call at a time, so each is taken from its pool while in use.
-_compressors: list[zstandard.ZstdCompressor] = []
-_decompressors: list[zstandard.ZstdDecompressor] = []
+_compressors: list[Any] = []
+_decompressors: list[Any] = []
 _POOLED_LEVEL = 3
 _POOLED_SIZE = 1 << 20
 
@@ -31,14 +31,14 @@ def compress(data: Any, level: int) -> bytes:
 
 def compress_pieces(pieces: Iterable[Any], size: int, level: int) -> bytes:
     """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
+    flush_block = _zstandard().COMPRESSOBJ_FLUSH_BLOCK
     pooled = level == _POOLED_LEVEL and size <= _POOLED_SIZE
     compressor = _take(_compressors) if pooled else None
     if compressor is None:
         compressor = _compressor(level, 0 if pooled else size)
     stream = compressor.compressobj(size=size)
     chunks = [
-        stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) if piece is None else stream.compress(piece)
-        for piece in pieces
+        stream.flush(flush_block) if piece is None else stream.compress(piece) for piece in pieces
     ]
     chunks.append(stream.flush())
     if pooled:
@@ -48,6 +48,7 @@ def compress_pieces(pieces: Iterable[Any], size: int, level: int) -> bytes:
 
 def decompress(data: Any, max_size: int) -> bytes:
     """The content of exactly one frame, which must state its size."""
+    zstandard = _zstandard()
     decompressor = _take(_decompressors) or zstandard.ZstdDecompressor()
     try:
         size = zstandard.frame_content_size(data)
@@ -65,6 +66,12 @@ def decompress(data: Any, max_size: int) -> bytes:
     return content
 
 
+@cache
+def _zstandard() -> Any:
+    """Loaded on first use: it is a seventh of the time that importing the package would take."""
+    return import_module("zstandard")
+
+
 def _take(pool: list[Any]) -> Any:
     try:
         return pool.pop()
@@ -72,7 +79,8 @@ def _take(pool: list[Any]) -> Any:
         return None
 
 
-def _compressor(level: int, size: int) -> zstandard.ZstdCompressor:
+def _compressor(level: int, size: int) -> Any:
+    zstandard = _zstandard()
     if size <= _POOLED_SIZE:
         return zstandard.ZstdCompressor(level=level)
     usual = zstandard.ZstdCompressionParameters.from_level(level, source_size=size)
