@@ -21,7 +21,7 @@ BLOCK_ITEMS = cython.declare(cython.Py_ssize_t, 4096)
 BLOCK_WEIGHT = cython.declare(cython.Py_ssize_t, 1 << 19)
 """In words, with eight bytes of text counting as one."""
 
-HUB_PARTS = cython.declare(cython.Py_ssize_t, 2000)
+HUB_PARTS = cython.declare(cython.Py_ssize_t, 1000)
 HUB_WRITES = cython.declare(cython.Py_ssize_t, 50)
 
 

@@ -12,7 +12,7 @@ cdef class Window(Identity):
     cdef Py_ssize_t block
     cdef list aliases  # of the open block
     cdef list placed  # the entries that the current write has put in the block
-    cdef Py_ssize_t rechecked  # parts found unchanged by the current write
+    cdef Py_ssize_t rechecked  # about how much the current write has met of earlier ones
 
     cdef Entry find(self, Object node)
     cdef int undo(self, Py_ssize_t nodes)

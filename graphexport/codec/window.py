@@ -102,6 +102,7 @@ def _recheck(window: Window, start: Entry) -> cython.int:
         first: cython.Py_ssize_t = len(links)
         if not _unchanged(window, entry, links):
             changed.append(entry)
+            window.rechecked += 2
             del links[first:]
         i: cython.Py_ssize_t
         for i in range(first + 1, len(links), 2):
