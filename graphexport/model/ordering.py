@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Collection
-from operator import itemgetter
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from graphexport.model.record import Record
