@@ -91,7 +91,9 @@ def test_failing_exports():
 
 def test_failing_imports():
     chance, valid = random.Random(0), seeds.blocks()
-    damaged = [a.frame(b"V", mutated(chance.choice(valid), valid, chance)) for _ in range(1000)]
+    # Few enough that the first trips meet them all, and so fill the caches of classes.
+    count = TRIPS // 100
+    damaged = [a.frame(b"V", mutated(chance.choice(valid), valid, chance)) for _ in range(count)]
     limits = gx.Limits(values=5000)
 
     def trip(number):
