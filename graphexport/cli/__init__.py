@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of the module with its name."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -49,3 +50,14 @@ def main() -> None:
 
     The exit status is 0 for success, 1 for a fault in the data and 2 for a wrong call.
     """
+    _let_the_stack_grow()
+
+
+def _let_the_stack_grow() -> None:
+    """CPython frees directly nested deques by recursion, and a file may hold a million of them."""
+    if sys.platform == "linux":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        if soft != resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_STACK, (hard, hard))

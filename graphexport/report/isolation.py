@@ -8,12 +8,14 @@ import threading
 import warnings
 from collections.abc import Callable
 from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
 _STACK_BYTES = 512 << 20
 _RECURSION_LIMIT = 200_000
+_SPARE_BYTES = 2 << 30
 
 
 class PeerError(Exception):
@@ -38,6 +40,8 @@ def _attempt(work: Callable[[], T]) -> T | PeerError:
         return error
     except RecursionError:
         return PeerError("the graph is too deep for it")
+    except MemoryError:
+        return PeerError("it needs too much memory for this graph")
     except Exception as error:
         return PeerError(str(error) or type(error).__name__)
 
@@ -64,6 +68,7 @@ def _in_child(work: Callable[[], Any], seconds: float) -> Any:
 def _serve(work: Callable[[], None]) -> NoReturn:
     try:
         faulthandler.disable()
+        _cap_memory()
         sys.setrecursionlimit(_RECURSION_LIMIT)
         threading.stack_size(_STACK_BYTES)
         thread = threading.Thread(target=work)
@@ -71,3 +76,15 @@ def _serve(work: Callable[[], None]) -> NoReturn:
         thread.join()
     finally:
         os._exit(0)  # Without the caller's exit handlers, or flushing its buffers again.
+
+
+def _cap_memory() -> None:
+    """A format without references can unfold a small graph until the machine has no memory left."""
+    if sys.platform == "linux":
+        import resource
+
+        mapped, resident = map(int, Path("/proc/self/statm").read_text().split()[:2])
+        cap = (mapped + 8 * resident) * resource.getpagesize() + _STACK_BYTES + _SPARE_BYTES
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        if soft == resource.RLIM_INFINITY or cap < soft:
+            resource.setrlimit(resource.RLIMIT_AS, (cap, hard))

@@ -49,7 +49,9 @@ def test_plots(feed, tmp_path):
 def test_a_plot_that_cannot_be_made_is_refused_before_the_work(monkeypatch):
     assert ".svg or .png" in run("compare", "none.json", "--plot", "a.gif", status=2).stderr
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "pip install matplotlib" in run("compare", "none.json", "--plot", "a.svg", status=2).stderr
+    assert (
+        "pip install matplotlib" in run("compare", "none.json", "--plot", "a.svg", status=2).stderr
+    )
 
 
 def test_bad_input_names_its_place(feed):

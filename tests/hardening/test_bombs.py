@@ -2,7 +2,10 @@
 
 import functools
 import io
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -152,3 +155,15 @@ def test_no_command_unfolds_a_cheap_graph_without_bound(call, tokens):
     data = a.item_file(a.block(a.dict_shape("field"), a.shaped(0, tokens)))
     status, said = capped(lambda: run(call, data), 20, 1000)
     assert status in (0, 1) and "out of memory" not in said, said
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a running stack grow")
+@pytest.mark.parametrize("command", ["verify", "cat"])
+def test_a_command_frees_a_long_chain_of_deques(command):
+    chain = (a.standard_head("deque", 2) + a.NONE) * 500_000 + a.NONE
+    with open("in.gx", "wb") as file:
+        file.write(a.value_file(chain))
+    call = [sys.executable, "-m", "graphexport", command, "in.gx"]
+    environment = {**os.environ, "PYTHONPATH": os.path.dirname(gx.__path__[0])}
+    done = subprocess.run(call, capture_output=True, text=True, env=environment)
+    assert done.returncode in (0, 1) and "Traceback" not in done.stderr, done.stderr

@@ -17,7 +17,9 @@ small_scalars = (
 def trees(leaves, keys=any_text):
     return st.recursive(
         leaves,
-        lambda children: st.lists(children, max_size=3) | st.dictionaries(keys, children, max_size=3),
+        lambda children: (
+            st.lists(children, max_size=3) | st.dictionaries(keys, children, max_size=3)
+        ),
         max_leaves=10,
     )
 
@@ -70,7 +72,9 @@ def doubling(levels):
 @st.composite
 def graphs(draw):
     """Dicts and lists that link to each other freely."""
-    nodes = draw(st.lists(st.sampled_from([dict, list]).map(lambda new: new()), min_size=1, max_size=6))
+    nodes = draw(
+        st.lists(st.sampled_from([dict, list]).map(lambda new: new()), min_size=1, max_size=6)
+    )
     keys = st.sampled_from(["a", "b", "$id", "$ref", "$values", "$$id", "é"])
     for node in nodes:
         for key in draw(st.lists(keys, max_size=3, unique=True)):
