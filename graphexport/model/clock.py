@@ -9,6 +9,8 @@ from typing import Any
 import cython
 from cython.cimports.cpython import datetime as capi
 
+from graphexport.model.record import Record, RecordZone
+
 capi.import_datetime()
 
 MICROSECONDS_A_DAY = cython.declare(cython.longlong, 86_400_000_000)
@@ -48,7 +50,7 @@ def build_datetime(ticks: cython.longlong, zone: Any = None, fold: cython.int = 
         second // 60 % 60,
         second % 60,
         time % 1_000_000,
-        zone,
+        _as_zone(zone),
         fold,
     )
 
@@ -60,6 +62,7 @@ def time_parts(value: Any) -> tuple[Any, ...]:
 
 def build_time(ticks: Any, zone: Any = None, fold: Any = 0) -> Any:
     second, microsecond = divmod(ticks, 1_000_000)
+    zone = _as_zone(zone)
     return dt.time(second // 3600, second // 60 % 60, second % 60, microsecond, zone, fold=fold)
 
 
@@ -85,6 +88,13 @@ def _ticks(
 
 @cython.cfunc
 def _with_zone(ticks: cython.longlong, zone: Any, fold: cython.int) -> tuple[Any, ...]:
+    if zone is not None and type(zone) is RecordZone:
+        zone = zone.record
     if fold:
         return (ticks, zone, fold)
     return (ticks,) if zone is None else (ticks, zone)
+
+
+@cython.cfunc
+def _as_zone(zone: Any) -> Any:
+    return RecordZone(zone) if zone is not None and type(zone) is Record else zone

@@ -1,7 +1,10 @@
 """A class as a file describes it, and the stand-in for its instances."""
 
+import datetime as dt
 import reprlib
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
+
+from graphexport.errors import ClassError
 
 KINDS = ("object", "tuple", "enum", "custom", "model", "item")
 """How a class keeps its state. A kind's position here is its number in a file."""
@@ -64,6 +67,24 @@ class Record:
     def __repr__(self) -> str:
         fields = "".join(f", {name}={_brief(value)}" for name, value in self.fields.items())
         return f"Record({self.class_name!r}{fields})"
+
+
+class RecordZone(dt.tzinfo):
+    """A time zone whose class is not at hand. Its times can be exported again, but not reckoned."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+    def utcoffset(self, moment: dt.datetime | None) -> NoReturn:
+        raise ClassError(
+            f"this time's zone is a {self.record.class_name!r:.200}, and its offset is unknown "
+            "without that class"
+        )
+
+    dst = tzname = utcoffset
+
+    def __repr__(self) -> str:
+        return repr(self.record)
 
 
 class _Brief(reprlib.Repr):

@@ -58,7 +58,13 @@ def make_date(day):
     return date(2000 + months // 12, months % 12 + 1, day + 1)
 
 
+class UnbuiltZone(tzinfo):
+    def __init__(self, instance):
+        self.instance = instance
+
+
 def make_time(microseconds, zone=None, fold=0):
+    zone = UnbuiltZone(zone) if hasattr(zone, "class_name") else zone
     must(0 <= typed(microseconds, int) < DAY, "a time lies within a day")
     must(zone is None or isinstance(zone, tzinfo), "not a zone")
     clock = (datetime.min + timedelta(microseconds=microseconds)).time()
