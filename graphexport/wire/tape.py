@@ -160,9 +160,11 @@ def _look_up(
         entries[i] = tape.texts.add_str(names[i])
     entries[size] = owner
     key: bytes = cython.cast(cython.p_char, entries)[: 4 * (size + 1)]
-    number: cython.Py_ssize_t = tape.shape_numbers.setdefault(key, tape.shape_count)
+    number: cython.Py_ssize_t = tape.shape_numbers.get(key, tape.shape_count)
     if number < tape.shape_count:
         return number
+    # Not setdefault: out of memory, CPython 3.13.0's leaves a dict on which popitem hangs.
+    tape.shape_numbers[key] = number
 
     _define(tape, t.DEFINE_DICT if owner < 0 else t.DEFINE_INSTANCE, size)
     if owner >= 0:

@@ -185,7 +185,9 @@ def _utf8(
         return PyUnicode_AsUTF8AndSize(text, size)
     except UnicodeEncodeError:
         encoded: bytes = cython.cast(str, text).encode("utf-8", "surrogatepass")
-    encoded = texts.encoded.setdefault(encoded, encoded)
+    if encoded not in texts.encoded:  # Not setdefault, for the reason given in tape.py.
+        texts.encoded[encoded] = encoded
+    encoded = texts.encoded[encoded]
     size[0] = len(encoded)
     return PyBytes_AS_STRING(encoded)
 

@@ -5,6 +5,7 @@ import io
 import itertools
 import sys
 from contextlib import suppress
+from types import CodeType, FunctionType
 
 import pytest
 
@@ -39,10 +40,26 @@ class Handle(list):
         return b"".join(self)
 
 
+SPARE_REFERENCES = []
+
+
+def protect_nested_code():
+    """CPython 3.12 and 3.13 release a lambda's or inner function's code twice if they cannot
+    allocate the function. Spare references keep that fault of theirs from crashing these tests."""
+    gc.unfreeze()
+    codes = [found.__code__ for found in gc.get_objects() if type(found) is FunctionType]
+    gc.freeze()
+    for code in codes:
+        nested = [constant for constant in code.co_consts if type(constant) is CodeType]
+        codes += nested
+        SPARE_REFERENCES.extend(nested * 100)
+
+
 def attempts(call, prepare, lasting=False):
     """Yield (what `prepare` gave, result or error), failing a later allocation each time."""
     sys.unraisablehook = lambda _: None
     call(*prepare())  # Plans and imports are made once.
+    protect_nested_code()
     successes = 0
     for first in itertools.count():
         arguments = prepare()
