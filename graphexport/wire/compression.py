@@ -1,8 +1,8 @@
 """zstd, with its contexts reused and its output bounded."""
 
-from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
+from itertools import takewhile
 from typing import Any
 
 from graphexport.errors import FormatError, LimitError
@@ -16,7 +16,7 @@ _HASH_LOG = 18
 # A context serves one call at a time, so each is taken from its pool while in use.
 _compressors: list[Any] = []
 _decompressors: list[Any] = []
-_POOLED_LEVEL = 3
+_DEFAULT_LEVEL = 3
 _POOLED_SIZE = 1 << 20
 
 
@@ -29,13 +29,16 @@ def compress(data: Any, level: int) -> bytes:
     return compress_pieces([data], len(data), level)
 
 
-def compress_pieces(pieces: Iterable[Any], size: int, level: int) -> bytes:
+def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
     """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
     flush_block = _zstandard().COMPRESSOBJ_FLUSH_BLOCK
-    pooled = level == _POOLED_LEVEL and size <= _POOLED_SIZE
+    pooled = level == _DEFAULT_LEVEL and size <= _POOLED_SIZE
+    threaded = level <= _DEFAULT_LEVEL and size > _POOLED_SIZE and _is_one_stretch(pieces, size)
+    if threaded:
+        pieces = [piece for piece in pieces if piece is not None]  # A flush would stall both.
     compressor = _take(_compressors) if pooled else None
     if compressor is None:
-        compressor = _compressor(level, 0 if pooled else size)
+        compressor = _compressor(level, 0 if pooled else size, threaded)
     stream = compressor.compressobj(size=size)
     chunks = [
         stream.flush(flush_block) if piece is None else stream.compress(piece) for piece in pieces
@@ -79,12 +82,19 @@ def _take(pool: list[Any]) -> Any:
         return None
 
 
-def _compressor(level: int, size: int) -> Any:
+def _is_one_stretch(pieces: list[Any], size: int) -> bool:
+    """Whether the last stretch, which holds the long text, is nearly all of the body."""
+    last = takewhile(lambda piece: piece is not None, reversed(pieces))
+    return 5 * sum(map(len, last)) > 4 * size
+
+
+def _compressor(level: int, size: int, threaded: bool) -> Any:
     zstandard = _zstandard()
     if size <= _POOLED_SIZE:
         return zstandard.ZstdCompressor(level=level)
-    usual = zstandard.ZstdCompressionParameters.from_level(level, source_size=size)
-    parameters = zstandard.ZstdCompressionParameters.from_level(
-        level, source_size=size, window_log=_WINDOW_LOG, hash_log=max(usual.hash_log, _HASH_LOG)
-    )
-    return zstandard.ZstdCompressor(compression_params=parameters)
+    for_level = partial(zstandard.ZstdCompressionParameters.from_level, level, source_size=size)
+    options = {"window_log": _WINDOW_LOG, "hash_log": max(for_level().hash_log, _HASH_LOG)}
+    if threaded:
+        # Always two, whatever the machine has, so that the bytes are the same everywhere.
+        options |= {"threads": 2, "job_size": min(size // 2 + 1, 4 << 20), "overlap_log": 5}
+    return zstandard.ZstdCompressor(compression_params=for_level(**options))

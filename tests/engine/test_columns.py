@@ -1,6 +1,7 @@
 """The transforms of the column layout, which only blocks of some size reach."""
 
 import json
+import random
 from datetime import datetime, timedelta
 
 import zstandard
@@ -40,9 +41,9 @@ def test_floats_return_to_the_bit(floats):
 
 
 @given(st.text("09a-:/é", min_size=6, max_size=40), st.randoms())
-def test_strings_that_differ_in_digits_return(model, random):
+def test_strings_that_differ_in_digits_return(model, chance):
     def renumbered():
-        return "".join(random.choice("0159") if char.isdigit() else char for char in model)
+        return "".join(chance.choice("0159") if char.isdigit() else char for char in model)
 
     assert_returns([renumbered() for _ in range(80)])
 
@@ -63,3 +64,11 @@ def test_timestamps_and_urls_cost_less_than_half_of_compressed_json():
         for number in range(3000)
     ]
     assert 2 * len(gx.dumps(rows)) < len(zstandard.compress(json.dumps(rows).encode(), 3))
+
+
+def test_long_text_that_two_threads_compress_returns_with_the_same_bytes():
+    words = random.Random(0)
+    pages = [" ".join(words.choices(["kettle", "é", "red", "sale"], k=9000)) for _ in range(60)]
+    rows = [{"id": number, "page": page} for number, page in enumerate(pages)]
+    assert sum(map(len, pages)) > 2_000_000
+    assert gx.dumps(rows) == gx.dumps(rows) and gx.loads(gx.dumps(rows)) == rows
