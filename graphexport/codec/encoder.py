@@ -92,6 +92,10 @@ class Encoder(Walk):  # type: ignore[misc]
 
     @cython.cfunc
     def pack(self, lone: cython.bint) -> bytes:
+        """A `lone` block is never added to or packed again, so its tables can go at once."""
+        if lone:
+            self.copies.clear()
+            recycle(cython.address(self.tape.texts.slots))
         self.tape.texts.unnumber()
         return pack_block(self.tape, self.serial, self.level, self.limits, lone)
 

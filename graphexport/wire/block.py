@@ -6,6 +6,7 @@ import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.graphexport.wire.block import Allowance
+from cython.cimports.graphexport.wire.buffer import recycle
 from cython.cimports.graphexport.wire.columns import ColumnLayout
 from cython.cimports.graphexport.wire.frames import open_frame, seal_frame
 from cython.cimports.graphexport.wire.serial import SerialLayout
@@ -44,12 +45,15 @@ def pack_block(
     tape: Tape, serial: SerialLayout, level: cython.int, limits: tuple[Any, ...], lone: cython.bint
 ) -> bytes:
     """Return a block's payload or, for a `lone` value, the whole file around it."""
+    values: cython.Py_ssize_t = (tape.definitions.size + tape.words.size) // 8 + tape.unwritten
     layout: cython.int = t.SERIAL
     size: cython.Py_ssize_t
     packed: Any = None
     if level and tape.words.size // 8 + tape.texts.total_size // 32 >= MIN_COLUMN_WEIGHT:
         columns: ColumnLayout = ColumnLayout(tape)
         pieces = columns.lay_out()
+        if lone:
+            recycle(cython.address(tape.words))  # zstd can use that memory
         layout, size = t.COLUMNS_ZSTD, columns.size
         packed = compress_pieces(pieces, size, level)
     else:
@@ -63,7 +67,6 @@ def pack_block(
                 layout, packed = t.SERIAL, body
 
     stored: cython.Py_ssize_t = 1 + (size if packed is None else len(packed))
-    values: cython.Py_ssize_t = (tape.definitions.size + tape.words.size) // 8 + tape.unwritten
     padding: cython.Py_ssize_t = _padding(stored, size, values, limits, lone)
     length: cython.Py_ssize_t = padding + stored
     block: bytes = (
