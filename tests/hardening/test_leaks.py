@@ -78,7 +78,8 @@ def test_round_trips_in_columns():
     def trip(number):
         gx.loads(gx.dumps(values[number % len(values)]), TYPES)
 
-    capped(lambda: assert_level(trip, TRIPS // 40), 60)
+    # The first tenth must meet every value, and so fill the caches of classes.
+    capped(lambda: assert_level(trip, max(TRIPS // 40, 10 * len(values))), 60)
 
 
 def test_failing_exports():
