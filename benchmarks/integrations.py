@@ -1,6 +1,6 @@
 """The integrations against their targets.
 
-    python -m benchmarks.integrations [-s scrapy dask sources] [--items N] [-r REPEATS]
+    python -m benchmarks.integrations [-s scrapy dask] [--items N] [-r REPEATS]
 
 Scrapy: a .gx feed takes at most half the exporter time of Scrapy's JSON Lines.
 Dask: two workers are at least 1.6x one on a CPU-bound pass, and the memory of each stays flat.
@@ -9,15 +9,12 @@ Dask: two workers are at least 1.6x one on a CPU-bound pass, and the memory of e
 import argparse
 import dataclasses
 import gc
-import json
 import os
 import random
 import resource
-import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -162,34 +159,7 @@ def run_dask(folder: Path, options: argparse.Namespace) -> None:
     print(f"Within 20% of the memory on four times the items: {verdict(is_flat)}.")
 
 
-def run_sources(folder: Path, options: argparse.Namespace) -> None:
-    """Beside the loop that a user would write, which gives only JSON Lines."""
-    count, source = options.items // 10, folder / "result.db"
-    with closing(sqlite3.connect(source)) as database, database:
-        database.execute("CREATE TABLE resultdb_shop (taskid PRIMARY KEY, url, result, updatetime)")
-        rows = (
-            (f"{number:032x}", row["url"], json.dumps(row), 1.7e9 + number / 7)
-            for number, row in enumerate(products(count))
-        )
-        database.executemany("INSERT INTO resultdb_shop VALUES (?, ?, ?, ?)", rows)
-
-    def by_hand() -> None:
-        with closing(sqlite3.connect(source)) as database, open(folder / "a.jsonl", "w") as file:
-            for *row, result, when in database.execute("SELECT * FROM resultdb_shop"):
-                file.write(json.dumps([*row, json.loads(result), when]) + "\n")
-
-    works: dict[str, Callable[[], Any]] = {
-        "sqlite3 and json": by_hand,
-        "convert to .gx": partial(gx.convert, source, folder / "b.gx"),
-        "convert to .jsonl": partial(gx.convert, source, folder / "b.jsonl", provenance=True),
-    }
-    timings = race(works, options.repeats)
-    base = timings["sqlite3 and json"].wall
-    table = [[name, f"{t.wall:.2f}", f"{base / t.wall:.2f}x"] for name, t in timings.items()]
-    print_table(f"pyspider's result.db, {count:,} results", ["way", "seconds", "speed"], table)
-
-
-SECTIONS = {"scrapy": run_scrapy, "dask": run_dask, "sources": run_sources}
+SECTIONS = {"scrapy": run_scrapy, "dask": run_dask}
 
 
 def main() -> None:
@@ -197,7 +167,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("-s", "--section", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--items", type=int, default=1_000_000, help="for Dask; the others scale")
+    parser.add_argument("--items", type=int, default=1_000_000, help="for Dask; Scrapy scales")
     parser.add_argument("-r", "--repeats", type=int, default=3)
     options = parser.parse_args()
     for name in options.section:

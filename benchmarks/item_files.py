@@ -1,4 +1,4 @@
-"""Item files: speed against pickle, lookup, size, repeated runs and memory.
+"""Item files: lookup, size, repeated runs and memory.
 
 python -m benchmarks.item_files [PART...] [--scale 0.1] [--corpus FOLDER]
 """
@@ -6,7 +6,6 @@ python -m benchmarks.item_files [PART...] [--scale 0.1] [--corpus FOLDER]
 import argparse
 import json
 import multiprocessing
-import pickle
 import random
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -88,59 +87,8 @@ def read(path: Path) -> None:
             pass
 
 
-def pickle_each(path: Path, items: list[Any]) -> None:
-    with path.open("wb") as file:
-        for item in items:
-            pickle.dump(item, file, 5)
-
-
-def unpickle_each(path: Path, count: int) -> None:
-    with path.open("rb") as file:
-        for _ in range(count):
-            pickle.load(file)
-
-
 def row(name: str, figure: str, target: str, met: bool) -> list[str]:
     return [name, figure, target, verdict(met)]
-
-
-def speed(folder: Path, scale: float) -> Iterator[list[str]]:
-    """Item by item at the default level, against uncompressed pickle."""
-    for name in KINDS:
-        yield from _speed_of(name, folder, int(100_000 * scale))
-
-
-def _speed_of(name: str, folder: Path, count: int) -> Iterator[list[str]]:
-    make, key = KINDS[name]
-    items = list(make(count))
-    ours, keyed, theirs = (folder / f"{name}.{suffix}" for suffix in ("gx", "keyed", "pickle"))
-    times = race(
-        {
-            "write": lambda: write(ours, items),
-            "keyed write": lambda: write(keyed, items, key=key),
-            "pickle": lambda: pickle_each(theirs, items),
-        },
-        3,
-    )
-    times |= race(
-        {
-            "read": lambda: read(ours),
-            "keyed append, all unchanged": lambda: write(keyed, items, "a"),
-            "unpickle": lambda: unpickle_each(theirs, count),
-        },
-        3,
-    )
-    for work, peer, target in [
-        ("write", "pickle", 3),
-        ("read", "unpickle", 5),
-        ("keyed write", "pickle", 0),
-        ("keyed append, all unchanged", "pickle", 0),
-    ]:
-        wall, cpu = (peers / own for peers, own in zip(times[peer], times[work], strict=True))
-        cells = row(
-            f"{name}: {work}", f"{wall:.1f}x (CPU {cpu:.1f}x)", f"{target}x", wall >= target
-        )
-        yield cells if target else [*cells[:2], "", ""]
 
 
 def lookup(folder: Path, scale: float) -> Iterator[list[str]]:
@@ -253,7 +201,7 @@ def memory(folder: Path, scale: float) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, lookup, size, reruns, memory)}
+    parts = {part.__name__: part for part in (lookup, size, reruns, memory)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--scale", type=float, default=1, help="of the numbers of items")

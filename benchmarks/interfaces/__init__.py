@@ -1,0 +1,1 @@
+"""Every interface that users call, on three sizes of input, beside its fastest peer."""

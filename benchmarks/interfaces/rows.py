@@ -1,0 +1,62 @@
+"""What a row of the table is, and how one of its cells is timed."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.contestants import OURS
+from benchmarks.measure import race
+
+Works = dict[str, Callable[[], Any]]
+"""The same job as done by graphexport, under `OURS`, and by each peer."""
+
+TINY, MEDIUM, LARGE = 5, 1_000, 100_000
+SLOW = 20_000
+"""The large size for rows that would take too long at the usual one."""
+
+_LEAST_SECONDS = 0.005
+
+
+class Row(NamedTuple):
+    name: str
+    prepare: Callable[[int, Path], Works]
+    """Sets the job up for so many items, in an empty folder."""
+    large: int = LARGE
+
+
+class Cell(NamedTuple):
+    seconds: float
+    peer: str | None
+    speed_up: float | None
+
+
+def measure(works: Works, repeats: int) -> Cell:
+    """Quick jobs are timed in a loop, so that the clock and a cold cache do not count."""
+    start = time.perf_counter()
+    works[OURS]()
+    is_quick = time.perf_counter() - start < 10 * _LEAST_SECONDS
+    loops = _loops_for(works[OURS]) if is_quick else 1
+    looped = {name: partial(_loop, work, loops) for name, work in works.items()}
+    timings = race(looped, 2 * repeats if is_quick else repeats)
+    times = {name: timing.wall / loops for name, timing in timings.items()}
+    ours = times.pop(OURS)
+    if not times:
+        return Cell(ours, None, None)
+    peer = min(times, key=times.__getitem__)
+    return Cell(ours, peer, times[peer] / ours)
+
+
+def _loops_for(work: Callable[[], Any]) -> int:
+    loops, start = 0, time.perf_counter()
+    while time.perf_counter() - start < _LEAST_SECONDS:
+        work()
+        loops += 1
+    return loops
+
+
+def _loop(work: Callable[[], Any], loops: int) -> Any:
+    for _ in range(loops - 1):
+        work()
+    return work()
