@@ -3,26 +3,24 @@
 from collections import deque
 from collections.abc import Collection
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from graphexport.model.record import Record
 from graphexport.model.registry import adapter_for
+from graphexport.model.sorting import sorted_rows
 from graphexport.model.views import class_name, is_item, public_fields, stand_in
 
 _VALUES_COMPARED_FIRST = 3
 _VALUES_COMPARED = 64
 """Members that agree this far, breadth first, tie. The bound keeps dense graphs linear."""
 
-_SORTABLE = ({str}, {int}, {bytes})
 _SELF_DESCRIBING = frozenset(["datetime", "decimal", "pathlib", "uuid", "zoneinfo"])
 
 
 def in_stable_order(members: Collection[Any]) -> list[Any]:
     listed = list(members)
-    kinds = set(map(type, listed))
-    if len(listed) < 2 or kinds in _SORTABLE or (kinds == {tuple} and _are_rows(listed)):
-        return sorted(listed)
+    if (rows := sorted_rows(listed)) is not None:
+        return rows
     # The first few values tell most members apart, at a fraction of the cost.
     keys = {id(member): _key(member, _VALUES_COMPARED_FIRST) for member in listed}
     listed.sort(key=lambda member: keys[id(member)])
@@ -33,15 +31,6 @@ def in_stable_order(members: Collection[Any]) -> list[Any]:
             tied.sort(key=lambda member: _key(member, _VALUES_COMPARED))
         ordered += tied
     return ordered
-
-
-def _are_rows(members: list[tuple[Any, ...]]) -> bool:
-    """Whether the tuples are of one length and flat, with one sortable type in each place."""
-    width = len(members[0])
-    if width >= _VALUES_COMPARED or set(map(len, members)) != {width}:
-        return False
-    columns = (set(map(type, map(itemgetter(place), members))) for place in range(width))
-    return all(kinds in _SORTABLE for kinds in columns)
 
 
 def _key(member: Any, budget: int) -> list[tuple[str, Any]]:
