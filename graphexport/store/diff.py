@@ -61,20 +61,30 @@ def changes(
 
     Between runs of the same file, "not_seen" means that the later run was not given the item.
     """
-    before, after, seen = KeyTable(), KeyTable(), KeyTable()
+    before, seen = KeyTable(), KeyTable()
+    unseen = 0
     for one in _keyed(old, field, progress, 0):
-        before.put(one.data, one.ordinal, one.digests.of(one.item))
+        digest = None if same_file and _is_current(new, one.ordinal) else one.digests.of(one.item)
+        unseen += before.put(one.data, one.ordinal, digest) < 0
     last_seen = new.last_seen() if same_file else {}
-    for block, ordinal, _, data, *_ in _keyed(new, field, progress, 1):
-        after.put(data, ordinal)
-        last = last_seen[block].runs[ordinal - block.ordinal] if block in last_seen else 0
-        if not same_file or len(new.runs) in (block.run, last):
-            seen.put(data, ordinal)
+
+    def was_given(one: _Keyed) -> bool:
+        block = one.block
+        last = last_seen[block].runs[one.ordinal - block.ordinal] if block in last_seen else 0
+        return not same_file or len(new.runs) in (block.run, last)
+
+    latest = None
+    if field is not None or len({block.key is None for block in new.current}) > 1:
+        latest = KeyTable()  # Only here can several current items have one key.
+        for one in _keyed(new, field, progress, 1):
+            latest.put(one.data, one.ordinal)
 
     suspects: list[_Suspect] = []
     for one in _keyed(new, field, progress, 2):
         earlier = before.ordinal(one.data)
-        if after.ordinal(one.data) != one.ordinal:
+        if earlier >= 0 and was_given(one):
+            unseen -= seen.put(one.data, one.ordinal) < 0
+        if latest is not None and latest.ordinal(one.data) != one.ordinal:
             continue
         if earlier < 0:
             yield Change("added", one.key)
@@ -90,9 +100,16 @@ def changes(
                 yield from _compared(old, suspects)
                 suspects = []
     yield from _compared(old, suspects)
-    for one in _keyed(old, field, progress, 3):
+    for one in _keyed(old, field, progress, 3) if unseen else ():
         if seen.ordinal(one.data) < 0 and before.ordinal(one.data) == one.ordinal:
             yield Change("not_seen", one.key)
+
+
+def _is_current(catalog: Catalog, ordinal: int) -> bool:
+    if ordinal >= catalog.bases[-1] or not catalog.current:
+        return False
+    block = catalog.block_at(ordinal)
+    return block.is_current(ordinal - block.ordinal)
 
 
 def _keyed(catalog: Catalog, field: str | None, progress: Progress, lap: int) -> Iterator[_Keyed]:

@@ -176,6 +176,12 @@ def test_diff_of_files_and_runs_without_keys():
     assert (found["not_seen"], found["unchanged"]) == ([URL[0]], 1)
 
 
+def test_diff_may_go_back_in_time():
+    found = report("diff", "shop.gx", "--runs", "2", "1")
+    assert found["changed"] == [{"key": URL[1], "paths": ["price"]}]
+    assert (found["added"], found["not_seen"]) == ([], [URL[4]])
+
+
 def cycle(name):
     node = Node(name)
     node.link = [node]
