@@ -3,6 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import Any
+
+import cython
 
 from graphexport.errors import ExportError
 from graphexport.limits import Limits
@@ -20,12 +23,24 @@ _SINGLES_FIRST = 2
 """Items to digest alone before their whole block, since a fingerprint may match by chance."""
 
 
+@cython.cclass
 class Earlier:
     """What the file held before this run.
 
     No digest is stored. A block is decoded and digested when keys point into it, so a run
     pays only for the blocks that it touches.
     """
+
+    key: Any = cython.declare(object, visibility="readonly")
+    stored: Any = cython.declare(object, visibility="readonly")
+    _catalog: Any
+    _reader: Any
+    _loaded: set[Block]
+    _singles: dict[Block, list[int]]
+    _due: list[tuple[Block, Sequence[int]]]
+    _fingerprints: Any
+    _ordinals: list[int]
+    _starts: list[int]
 
     def __init__(self, sink: FileSink, key: KeySource, limits: Limits, level: int) -> None:
         source = Source(sink.file)
@@ -37,9 +52,9 @@ class Earlier:
         self._reader.spare = None
         self.key = _agreed_key(key, catalog)
         self.stored = catalog.bases[-1]
-        self._loaded: set[Block] = set()
-        self._singles: dict[Block, list[int]] = {}
-        self._due: list[tuple[Block, Sequence[int]]] = []
+        self._loaded = set()
+        self._singles = {}
+        self._due = []
         stretches = catalog.fingerprints if catalog.current else []
         self._fingerprints = FingerprintTable(b"".join(data for _, data in stretches))
         self._ordinals = [ordinal for ordinal, _ in stretches]
@@ -57,8 +72,11 @@ class Earlier:
                 flags = enumerate(block.live or b"", block.ordinal)
                 yield from (ordinal for ordinal, live in flags if not live)
 
-    def recall(self, key: bytes, table: KeyTable) -> None:
-        """Put the current version of `key` in the table, if the file has one."""
+    def recall(self, key: bytes, table: KeyTable) -> int:
+        """Put the current version of `key` in the table; return its ordinal, or -1."""
+        known = table.ordinal(key)
+        if not self._due and (known >= 0 or not self._ordinals):
+            return known
         for position in self._fingerprints.take(fingerprint(key)):
             stretch = bisect_right(self._starts, position) - 1
             ordinal = self._ordinals[stretch] + position - self._starts[stretch]
@@ -76,6 +94,7 @@ class Earlier:
         while self._due:
             self._load(*self._due[-1], table)
             self._due.pop()
+        return table.ordinal(key)
 
     def include(self, own: RunFrames, sink: FileSink) -> None:
         """Have the next `recall` digest what this run has written, none of it superseded."""
@@ -92,12 +111,12 @@ class Earlier:
         self._due += [(block, range(block.count)) for block in blocks]
 
     def _load(self, block: Block, places: Sequence[int], table: KeyTable) -> None:
-        items = self._reader.items(block)
-        notes = self._reader.notes(block, items)
-        keys = self._reader.key_bytes(block, [notes.keys[at] for at in places])
+        items = self._reader.items(block, places[-1] + 1)
+        noted, sources, _ = self._reader.notes(block, items)
+        keys = self._reader.key_bytes(block, [noted[at] for at in places])
         digests = Digests(items)
         for at, key in zip(places, keys, strict=True):
-            table.put(key, block.ordinal + at, digests.of(items[at]), notes.sources[at])
+            table.put(key, block.ordinal + at, digests.of(items[at]), sources[at])
 
     def _close_last_run(
         self, sink: FileSink, stretches: list[tuple[int, bytes]], level: int

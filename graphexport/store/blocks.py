@@ -17,7 +17,7 @@ from graphexport.codec.members import are_simple
 from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
 from graphexport.model import Classes
-from graphexport.store.keys import field_of, key_bytes
+from graphexport.store.keys import key_bytes, with_fields
 from graphexport.store.records import Items, KeySource, unpack_table
 from graphexport.store.source import Source
 
@@ -141,14 +141,12 @@ class BlockReader:
         value = self.value(block)
         return value if type(value) is list else [value]
 
-    def single(self, block: Block, position: int, payload: bytes) -> Any:
-        """Decode one item of the block from an encoding of its own."""
+    def group(self, payload: bytes) -> list[Any] | None:
+        """Decode a few items of a block. After a fault, only the block can say whose it is."""
         try:
-            first = block.ordinal + position
-            return decode_block(payload, self._classes, self._limits, first=first)[0][0]
+            return decode_block(payload, self._classes, self._limits)[0][0]
         except GraphExportError:
-            with locating("block", block.offset):
-                raise
+            return None
 
     def stream(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, list[Any]]]:
         """Each block with all its items. A node that blocks share is held until its last use."""
@@ -172,7 +170,7 @@ class BlockReader:
             if block.key is None:
                 keys = [None] * block.count
             elif None in keys:
-                keys = _with_fields(keys, items or self.items(block), block.key)
+                keys = with_fields(keys, items or self.items(block), block.key)
         if True in sources:
             sources = [key if s is True else s for key, s in zip(keys, sources, strict=False)]
         return Notes(keys, sources, times)
@@ -267,16 +265,3 @@ def _by_node(pairs: list[tuple[int, Any]]) -> dict[int, Any]:
     if not are_simple([node for node, _ in pairs], False):
         raise FormatError("the numbers of its shared nodes are chosen to collide")
     return dict(pairs)
-
-
-def _with_fields(keys: list[Any], items: list[Any], field: KeySource) -> list[Any]:
-    if not isinstance(field, str):
-        raise FormatError("an item has no key")
-    filled = []
-    for key, item in zip(keys, items, strict=False):
-        if key is None:
-            key = field_of(item, field)
-            if type(key) is not str and type(key) is not int:
-                raise FormatError(f"an item's key field {field!r} holds no text or integer")
-        filled.append(key)
-    return filled

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+import cython
 from xxhash import xxh3_128_digest
 
 from graphexport.codec.values import encode_value
@@ -13,18 +14,28 @@ from graphexport.limits import DEFAULT_LIMITS
 _USUAL = DEFAULT_LIMITS._replace(values=500_000)
 _FRUGAL = DEFAULT_LIMITS._replace(values=200, decoded_bytes=1 << 20)
 
+_SMALL = cython.declare(cython.Py_ssize_t, 1024)
+"""So many bytes of each item are free: they cost no more than a constant for each."""
+
 _FIRST_CHECK = 1 << 16
 _TIMES_THE_GRAPH = 64
-_PATIENCE = 32
+_PATIENCE = cython.declare(cython.longlong, 32)
 """After so many costly items in a row, only one in so many is tried."""
 
 
+@cython.cclass
 class Digests:
     """Digests items one by one, or those of one collection at a cost linear in its graph.
 
     Each item of a dense graph reaches all of it. So once the digests have cost many times what
     the whole collection would, only small items still get one.
     """
+
+    _collection: Any
+    _limits: Any
+    _spent: cython.longlong
+    _misses: cython.longlong
+    _next_check: cython.longlong
 
     def __init__(self, collection: Iterable[Any] | None = None) -> None:
         self._collection = collection
@@ -45,7 +56,7 @@ class Digests:
             self._spent += 4 * self._limits.values
             self._misses += 1
             return None
-        self._spent += len(data)
+        self._spent += max(len(data) - _SMALL, 0)
         self._misses = 0
         return xxh3_128_digest(data)
 

@@ -1,4 +1,4 @@
-"""Make repeated lookups in one block cheap, by keeping its items encoded one by one."""
+"""Make repeated lookups in one block cheap, by keeping its items encoded a few at a time."""
 
 import threading
 from collections import Counter
@@ -9,7 +9,10 @@ from graphexport.errors import GraphExportError
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
 
-_LOOKUPS_FIRST = 8
+GROUP = 8
+"""Items that are encoded together. Each payload repeats the classes and shapes that it uses."""
+
+_LOOKUPS_FIRST = 4
 """About as many as cost what splitting the block does."""
 
 _MOST_BYTES = 48 << 20
@@ -18,6 +21,7 @@ _BYTES_AN_OBJECT = 48
 
 class Split(NamedTuple):
     payloads: list[bytes]
+    """Each holds a list of `GROUP` items, or of the last few."""
     keys: list[bytes]
     size: int
 
@@ -56,12 +60,12 @@ class HotBlocks:
         stored, limits = self._catalog.stored, self._catalog.limits
         items = stored.items(block)
         keys = [] if block.key is None else stored.key_bytes(block, stored.notes(block, items).keys)
-        size = sum(map(len, keys)) + _BYTES_AN_OBJECT * (len(keys) + len(items))
+        size = sum(map(len, keys)) + _BYTES_AN_OBJECT * (len(keys) + len(items) // GROUP)
         room = min(_MOST_BYTES // 2, limits.expansion * (block.end - block.offset))
         payloads = []
-        for item in items:
+        for start in range(0, len(items), GROUP):
             try:
-                payloads.append(encode_value(item, 0, limits, False))
+                payloads.append(encode_value(items[start : start + GROUP], 0, limits, False))
             except GraphExportError:
                 return None
             size += len(payloads[-1])

@@ -6,7 +6,7 @@ from typing import Any
 
 import cython
 
-from graphexport.errors import ExportError
+from graphexport.errors import ExportError, FormatError
 from graphexport.model import Record, stand_in
 from graphexport.model.adapters import OpaqueAdapter
 from graphexport.model.record import EXTRA
@@ -27,6 +27,7 @@ _getters = cython.declare(dict, class_cache())
 _record = cython.declare(object, Record)
 
 
+@cython.ccall
 def field_of(item: Any, name: str) -> Any:
     """The field `name` of a dict, an item or a Record, or None.
 
@@ -37,7 +38,8 @@ def field_of(item: Any, name: str) -> Any:
         return dict.get(item, name)
     cls = type(item)
     if cls is _record:
-        return _in_state(item.fields, name, item.fields.get(EXTRA))
+        fields = item.fields
+        return _in_state(fields, name, fields.get(EXTRA))
     getters = _getters.get(cls)
     if getters is None:
         getters = remember(_getters, cls, {})
@@ -48,6 +50,20 @@ def field_of(item: Any, name: str) -> Any:
         return getter(item)
     except AttributeError:
         return None
+
+
+def with_fields(keys: list[Any], items: list[Any], field: Any) -> list[Any]:
+    """A block's noted keys, with each None replaced by its item's key field."""
+    if not isinstance(field, str):
+        raise FormatError("an item has no key")
+    filled = keys[: len(items)]
+    at: cython.Py_ssize_t
+    for at in range(len(filled)):
+        if filled[at] is None:
+            key = filled[at] = field_of(items[at], field)
+            if type(key) is not str and type(key) is not int:
+                raise FormatError(f"an item's key field {field!r} holds no text or integer")
+    return filled
 
 
 @cython.cfunc

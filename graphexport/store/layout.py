@@ -1,11 +1,13 @@
 """Find a file's runs and frames: from the index that ends each run, or else by a scan."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import cython
 
 from graphexport.errors import FormatError
+from graphexport.store.framing import unpack_record
 from graphexport.store.records import (
     BLOCK,
     END,
@@ -26,7 +28,13 @@ from graphexport.wire.frames import SIGNATURE, VALUE_FRAME, CutShortError, check
 _LATEST_TIME = 250_000_000_000_000_000
 """Microseconds since 1970, in the year 9892."""
 
+_USUAL_INDEX = 512
+"""Bytes that hold the whole index of a short run, which one read then finds and fetches."""
+
 _SMALLEST_FRAME = 16
+_new = cython.declare(object, tuple.__new__)
+"""Makes a named tuple in a third of the time that calling its class takes."""
+
 _KIND_NAMES = {
     VALUE_FRAME: "value",
     START: "start",
@@ -150,37 +158,43 @@ def _read_value_frame(source: Source, layout: Layout) -> int:
 
 def _indexed_run(source: Source, floor: int, stop: int) -> RunLayout | None:
     """The run that ends at `stop`, if a sound index does."""
-    offset = source.rfind(SIGNATURE, floor, stop)
-    with suppress(FormatError):
-        end = source.record(offset, stop)
-        if type(end) is End:
-            run = _from_index(end, offset, stop)
-            return run if run.frames[0].offset >= floor else None
-    return None
+    offset = max(floor, stop - _USUAL_INDEX)
+    try:
+        tail: bytes = source.read(offset, stop)
+        if (found := tail.rfind(SIGNATURE)) >= 0:
+            offset += found
+            end = unpack_record(tail[found:], offset)
+        else:
+            offset = source.rfind(SIGNATURE, floor, stop)
+            end = source.record(offset, stop)
+        run = _from_index(end, offset, stop) if type(end) is End else None
+    except FormatError:
+        return None
+    return run if run is not None and run.frames[0].offset >= floor else None
 
 
 def _from_index(end: End, offset: int, stop: int) -> RunLayout:
     _check_start(end, offset)
     if end.frames[:1] != b"S" or len(end.frames) % FRAME_ENTRY.size:
         raise FormatError(f"at byte {offset}: this run's index is invalid")
-    entries = list(FRAME_ENTRY.iter_unpack(end.frames))
+    entries: list[Any] = list(FRAME_ENTRY.iter_unpack(end.frames))
     place = offset - sum([entry[1] for entry in entries])
     frames: list[Frame] = []
-    stored = 0
+    stored: int = 0
     for kind, size, rows in entries:
         if size < _SMALLEST_FRAME or kind in (END, VALUE_FRAME) or (kind == START and frames):
             raise FormatError(f"at byte {offset}: this run's index is invalid")
-        frames.append(Frame(kind, place, place + size, rows, stored))
+        frames.append(_new(Frame, (kind, place, place + size, rows, stored)))
         place += size
         stored += rows if kind == BLOCK else 0
-    frames.append(Frame(END, offset, stop, 0, stored))
+    frames.append(_new(Frame, (END, offset, stop, 0, stored)))
     tables = [end.classes] if end.classes else []
-    return RunLayout(Start(*end[:5]), frames, stored, end.linked, tables, end)
+    return RunLayout(_new(Start, end[:5]), frames, stored, end.linked, tables, end)
 
 
 def _check_start(record: Start | End, offset: int) -> None:
-    times = (record.started, record.ended if isinstance(record, End) else None)
-    if record.key is False or any(time is not None and time > _LATEST_TIME for time in times):
+    ended = record.ended if isinstance(record, End) else None
+    if record.key is False or max(record.started, ended or 0) > _LATEST_TIME:
         raise FormatError(f"at byte {offset}: this run's key or time is invalid")
 
 

@@ -14,7 +14,7 @@ from graphexport.model import Classes
 from graphexport.model.classes import Types
 from graphexport.store.blocks import Block, BlockReader
 from graphexport.store.catalog import Catalog, LastSeen, refusal
-from graphexport.store.hot import HotBlocks
+from graphexport.store.hot import GROUP, HotBlocks, Split
 from graphexport.store.keys import field_of, key_bytes, plain_key
 from graphexport.store.layout import Frame, Layout, RunLayout, read_layout, scan_layout
 from graphexport.store.records import SEEN, KeySource
@@ -260,9 +260,7 @@ class Reader:
         index = bisect_right(starts, position) - 1
         block = self.catalog.current[index]
         place = block.place_of(position - starts[index])
-        if split := self._hot.get(block):
-            return self._blocks.single(block, place, split.payloads[place])
-        return self._blocks.items(block, place + 1)[place]
+        return _item(self._blocks, block, place, self._hot.get(block))
 
     def _find(self, key: object, reader: BlockReader) -> Any:
         with self.guard:
@@ -291,9 +289,7 @@ class Reader:
         keys, wanted = split.keys if split else self.catalog.keys(block), key_bytes(key)
         for place in places:
             if keys[place] == wanted:
-                if split:
-                    return reader.single(block, place, split.payloads[place])
-                return reader.items(block, place + 1)[place]
+                return _item(reader, block, place, split)
         return _ABSENT
 
     def _check_other_frames(self) -> None:
@@ -329,6 +325,12 @@ class _Places(NamedTuple):
     positions: Sequence[int]
     offset: int
     """The position of the block's first current item."""
+
+
+def _item(reader: BlockReader, block: Block, place: int, split: Split | None) -> Any:
+    if split and (group := reader.group(split.payloads[place // GROUP])):
+        return group[place % GROUP]
+    return reader.items(block, place + 1)[place]
 
 
 def _as_of(layout: Layout, number: int | None) -> Layout:

@@ -16,6 +16,7 @@ import cython
 
 from graphexport.codec.blocks import BlockWriter
 from graphexport.limits import Limits
+from graphexport.store.framing import pack_record
 from graphexport.store.keys import field_of
 from graphexport.store.layout import Frame, index_of
 from graphexport.store.locks import StoreError
@@ -31,7 +32,6 @@ from graphexport.store.records import (
     Keys,
     Seen,
     Start,
-    pack_record,
     pack_table,
 )
 from graphexport.store.sinks import Sink

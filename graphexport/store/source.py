@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from graphexport.errors import FormatError
-from graphexport.store.records import AnyRecord, unpack_record, unpack_whole
+from graphexport.store.framing import unpack_record, unpack_whole
+from graphexport.store.records import AnyRecord
 from graphexport.wire.frames import (
     CHECK_SIZE,
     MAX_HEADER_SIZE,

@@ -111,6 +111,10 @@ class KeyTable:
     """Rows, each plus one; never more than three in four are taken."""
     _count: cython.Py_ssize_t
     _mask: cython.Py_ssize_t
+    _key: bytes
+    """The last key that was hashed, since a write asks about its key several times."""
+    _public: cython.ulonglong
+    _secret: cython.ulonglong
 
     def __cinit__(self) -> None:
         self._grow(16)
@@ -141,27 +145,32 @@ class KeyTable:
     ) -> int:
         """Set the key's current version; return the ordinal of the one before, or -1."""
         self.reserve()
-        public: cython.ulonglong = xxh3_64_intdigest(key)
-        secret: cython.ulonglong = cython.cast(cython.Py_ssize_t, hash(key))
         source_hash: cython.ulonglong = _source_hash(source)
         digest_bytes: cython.p_char = _checked(_NO_DIGEST if digest is None else digest)
-        slot: cython.p_uint = self._slot(public, secret)
+        slot: cython.p_uint = self._slot_of(key)
         is_new: cython.bint = slot[0] == 0
         if is_new:
             self._count += 1
             slot[0] = self._count
         row: cython.pointer[cython.ulonglong] = self._rows + _ROW * (slot[0] - 1)
         before: cython.longlong = -1 if is_new else cython.cast(cython.longlong, row[_ORDINAL])
-        row[_PUBLIC_HASH], row[_SECRET_HASH] = public, secret
+        row[_PUBLIC_HASH], row[_SECRET_HASH] = self._public, self._secret
         row[_ORDINAL], row[_SOURCE] = ordinal, source_hash
         memcpy(row + _DIGEST, digest_bytes, 16)
         return before
 
     @cython.cfunc
     def _find(self, key: bytes) -> cython.pointer[cython.ulonglong]:
-        secret: cython.ulonglong = cython.cast(cython.Py_ssize_t, hash(key))
-        number: cython.uint = self._slot(xxh3_64_intdigest(key), secret)[0]
+        number: cython.uint = self._slot_of(key)[0]
         return self._rows + _ROW * (number - 1) if number else cython.NULL
+
+    @cython.cfunc
+    def _slot_of(self, key: bytes) -> cython.p_uint:
+        if key is not self._key:
+            self._public = xxh3_64_intdigest(key)
+            self._secret = cython.cast(cython.Py_ssize_t, hash(key))
+            self._key = key
+        return self._slot(self._public, self._secret)
 
     @cython.cfunc
     def _slot(self, public: cython.ulonglong, secret: cython.ulonglong) -> cython.p_uint:

@@ -17,6 +17,7 @@ from collections.abc import (
     Sized,
 )
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import cython
@@ -35,6 +36,7 @@ from graphexport.store.runs import RunWriter
 from graphexport.store.sinks import FileSink, open_sink
 from graphexport.store.source import Target
 from graphexport.store.tables import KeyTable
+from graphexport.store.timer import call_later
 from graphexport.wire.compression import check_level
 
 Key = str | bool | Callable[[Any], Any] | None
@@ -70,7 +72,7 @@ class Writer:
     _busy: cython.bint
     """The lock is re-entrant only so that a hook or a signal handler gets an error, not a hang."""
     _flush_after: Any
-    _timer: Any
+    _cancel_timer: Any
     """Set while a timed flush is to come."""
     _overdue: cython.bint
     """A timed flush failed, and nobody has heard of it."""
@@ -215,8 +217,10 @@ class Writer:
     def _write(self, item: Any, source: Any, fetched_at: Any, key: Any) -> cython.int:
         if self._overdue:
             self._flush()
-        if self._timer is None and self._flush_after is not None:
-            self._start_timer()
+        if self._cancel_timer is None and self._flush_after is not None:
+            self._cancel_timer = call_later(
+                self._flush_after, partial(_on_timer, weakref.ref(self))
+            )
         try:
             if source is not None and type(source) is not str:
                 source = _plain_source(source)
@@ -257,10 +261,8 @@ class Writer:
     @cython.cfunc
     def _upsert(self, item: Any, key: Any, source: Any, fetched_at: Any) -> cython.int:
         data = key_bytes(key)
-        if self._earlier is not None:
-            self._earlier.recall(data, self._table)
         content = self._digests.of(item) if self._needs_digest(data) else None
-        match = self._table.match(data, content, source)
+        match = None if content is None else self._table.match(data, content, source)
         if match is None:
             self._run.store_keyed(item, key, data, content, source, fetched_at)
         else:
@@ -269,9 +271,12 @@ class Writer:
 
     @cython.cfunc
     def _needs_digest(self, key: bytes) -> cython.bint:
+        """Also puts the file's version of `key`, if it has one, in the table."""
+        if self._earlier is None:
+            return True
+        ordinal: cython.longlong = self._earlier.recall(key, self._table)
         if not self._defers:
             return True
-        ordinal: cython.longlong = self._table.ordinal(key)
         if ordinal >= 0 and ordinal >= self._earlier.stored:
             self._run.drain()
             self._earlier.include(self._run.out, self._sink)
@@ -284,18 +289,11 @@ class Writer:
         self._sink.sync()
         self._overdue = False
 
-    def _start_timer(self) -> None:
-        timer = threading.Timer(self._flush_after, _on_timer, [weakref.ref(self)])
-        timer.daemon = True
-        with suppress(RuntimeError):  # No thread can start while Python shuts down.
-            timer.start()
-        self._timer = timer
-
     def _flush_by_age(self) -> None:
         with suppress(ValueError):  # It was closed meanwhile.
             self._enter()
             try:
-                self._timer, self._overdue = None, True
+                self._cancel_timer, self._overdue = None, True
                 with suppress(Exception):
                     self._flush()
             finally:
@@ -308,8 +306,8 @@ class Writer:
             return
         run, self._run = self._run, None
         try:
-            if self._timer is not None:
-                self._timer.cancel()
+            if self._cancel_timer is not None:
+                self._cancel_timer()
             ending(run)
         finally:
             self._store = self._table = self._earlier = None

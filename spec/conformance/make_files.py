@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 import graphexport as gx
-from graphexport.store.records import FRAME_ENTRY, pack_record
+from graphexport.store.framing import pack_record
+from graphexport.store.records import FRAME_ENTRY
 from graphexport.store.source import Source
 from graphexport.wire.frames import SIGNATURE, pack_frame
 

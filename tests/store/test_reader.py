@@ -130,6 +130,17 @@ def test_repeated_lookups_in_a_block_stay_right_and_fresh(path):
                 item.link[1].clear()
 
 
+def test_repeated_lookups_share_nothing_and_mind_no_later_item(path):
+    brand = ["brand"]
+    write_run(path, [*([number, brand] for number in range(11)), Node("not allowed")])
+    with gx.open(path) as reader:
+        found = [reader[number % 11] for number in range(33)]
+        assert found == [[number % 11, brand] for number in range(33)]
+        assert len({id(item[1]) for item in found}) == 33
+        with pytest.raises(gx.ClassError, match=r"block at byte \d+.*\[11\]"):
+            reader[11]
+
+
 def test_a_bare_name_must_be_unique_in_the_whole_file():
     def named(module):
         cls = dataclasses.make_dataclass("Product", ["name"])

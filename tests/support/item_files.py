@@ -5,7 +5,8 @@ import functools
 import io
 
 import graphexport as gx
-from graphexport.store.records import FRAME_ENTRY, End, Start, pack_record
+from graphexport.store.framing import pack_record
+from graphexport.store.records import FRAME_ENTRY, End, Start
 from graphexport.store.source import Source
 
 NOON = dt.datetime(2026, 5, 1, 12, tzinfo=dt.UTC)
