@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import click
@@ -88,7 +88,8 @@ def command(
             exporter.export_items(reader.get(_stored_key(reader, key)) for key in keys)
         else:
             batches = reader.batches(chosen if positions else None)
-            exporter.export_items(chain.from_iterable(watching(file, batches, len(chosen))))
+            for batch in watching(file, batches, len(chosen)):
+                exporter.export_items(batch)
 
 
 def _entries(reader: Reader, keys: tuple[str, ...], chosen: range) -> Iterator[Any]:

@@ -10,22 +10,29 @@ from typing import Any
 
 import cbor2
 import cython
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING
+from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
+from cython.cimports.libc.string import memcpy
 
 from graphexport.errors import FormatError
 
-BREAK: Any = object()
+_BREAK = cython.declare(object, object())
+BREAK: Any = _BREAK
 """What `Parser.value` gives for the end of an array of indefinite length."""
 
-_NO_KEY: Any = object()
+_NO_KEY = cython.declare(object, object())
 _SCALAR_TAGS = frozenset([0, 1, 4, 30, 37, 100, 1004, 43000])
 # A set, which stays a list; URIs, base64 and patterns, which stay text; "this is CBOR".
 _TRANSPARENT_TAGS = frozenset([258, 32, 33, 34, 35, 55799])
 _KEY_TYPES = frozenset([str, bytes, int, float, bool, type(None)])
-_FLOATS = {25: struct.Struct(">e"), 26: struct.Struct(">f"), 27: struct.Struct(">d")}
+_FLOATS = {25: struct.Struct(">e"), 26: struct.Struct(">f")}
 _SIMPLE = {20: False, 21: True, 22: None, 23: None}
+_MOST_BYTES = cython.declare(cython.ulonglong, 1 << 62)
 _MOST_TAGGED_BITS = 1 << 14
 
 
+@cython.final
+@cython.freelist(16)
 @cython.cclass
 class _Open:
     """A container that is being filled, or a tag that waits for its content."""
@@ -37,6 +44,7 @@ class _Open:
     tag: Any
 
 
+@cython.final
 @cython.cclass
 class Parser:
     _chunks: Any
@@ -87,7 +95,7 @@ class Parser:
         if self._major == 4 or self._major == 5:
             node: Any = [] if self._major == 4 else {}
             top: _Open | None = stack[-1] if stack else None
-            if top is not None and top.tag == 28:
+            if top is not None and top.tag is not None and top.tag == 28:
                 self._shareables[top.node] = node  # Before its children, which may refer to it.
             if number == 0:
                 return node
@@ -109,7 +117,7 @@ class Parser:
     def _give(self, stack: list[Any], value: Any) -> Any:
         """Hand `value` to what is open; give that in turn if it is complete, else `_NO_KEY`."""
         top: _Open = stack[-1]
-        if value is BREAK:
+        if value is _BREAK:
             if top.left >= 0 or top.key is not _NO_KEY:
                 raise FormatError("not valid CBOR: a break ends nothing")
             top.left = 1
@@ -117,16 +125,17 @@ class Parser:
             stack.pop()
             return self._tagged(top, value)
         elif type(top.node) is list:
-            top.node.append(value)
+            cython.cast(list, top.node).append(value)
         elif top.key is _NO_KEY:
-            if type(value) not in _KEY_TYPES or (type(value) is int and value.bit_length() > 64):
+            if type(value) is not str and not _is_key(value):
                 raise FormatError("a key is neither text, bytes nor a small number")
-            if value in top.node:
+            if value in cython.cast(dict, top.node):
                 raise FormatError(f"a map has the key {value!r:.80} twice")
             top.key = value
             return _NO_KEY
         else:
-            top.node[top.key], top.key = value, _NO_KEY
+            cython.cast(dict, top.node)[top.key] = value
+            top.key = _NO_KEY
         top.left -= 1
         if top.left:
             return _NO_KEY
@@ -153,7 +162,12 @@ class Parser:
     @cython.cfunc
     def _simple(self, number: Any) -> Any:
         if number is None:
-            return BREAK
+            return _BREAK
+        if self._info == 27:
+            bits: cython.ulonglong = number
+            real: cython.double = 0
+            memcpy(cython.address(real), cython.address(bits), 8)
+            return real
         if self._info in _FLOATS:
             layout = _FLOATS[self._info]
             return layout.unpack_from(self._data, self._at - layout.size)[0]
@@ -164,17 +178,16 @@ class Parser:
     @cython.cfunc
     def _string(self, length: Any) -> Any:
         major: cython.int = self._major
-        if length is not None:
-            data = self._take(length)
-        else:
-            pieces = []
-            while (size := self._head()) is not None and self._major == major:
-                pieces.append(self._take(size))
-            if size is not None or self._major != 7:
-                raise FormatError("not valid CBOR: a string has a piece of another type")
-            data = b"".join(pieces)
+        value: Any
         try:
-            value = data.decode("utf-8") if major == 3 else data
+            if length is None:
+                data = self._pieces(major)
+                value = data.decode("utf-8") if major == 3 else data
+            elif major == 2:
+                value = self._take(length)
+            else:
+                size: cython.Py_ssize_t = min(cython.cast(cython.ulonglong, length), _MOST_BYTES)
+                value = PyUnicode_DecodeUTF8(self._pass(size), size, cython.NULL)
         except UnicodeDecodeError:
             raise FormatError("not valid CBOR: a text is not UTF-8") from None
         if self._string_tables and length is not None:
@@ -185,32 +198,45 @@ class Parser:
         return value
 
     @cython.cfunc
+    def _pieces(self, major: cython.int) -> bytes:
+        pieces = []
+        while (size := self._head()) is not None and self._major == major:
+            pieces.append(self._take(size))
+        if size is not None or self._major != 7:
+            raise FormatError("not valid CBOR: a string has a piece of another type")
+        return b"".join(pieces)
+
+    @cython.cfunc
     def _head(self) -> Any:
         """Read a value's first bytes; give their number, or None for an indefinite length."""
-        self._need(1)
-        byte: cython.uchar = self._data[self._at]
-        self._at += 1
+        byte: cython.uchar = self._pass(1)[0]
         self._major, self._info = byte >> 5, byte & 31
         if self._info < 24:
             return self._info
         if self._info < 28:
-            return int.from_bytes(self._take(1 << (self._info - 24)))
+            size: cython.int = 1 << (self._info - 24)
+            raw = cython.cast(cython.p_uchar, self._pass(size))
+            number: cython.ulonglong = 0
+            at: cython.int
+            for at in range(size):
+                number = number << 8 | raw[at]
+            return number
         if self._info < 31:
             raise FormatError(f"not valid CBOR: no value starts with 0x{byte:02x}")
         return None
 
     @cython.cfunc
     def _take(self, length: Any) -> bytes:
-        size: cython.Py_ssize_t = min(length, 1 << 62)
-        self._need(size)
-        self._at += size
-        return self._data[self._at - size : self._at]
+        size: cython.Py_ssize_t = min(cython.cast(cython.ulonglong, length), _MOST_BYTES)
+        return self._pass(size)[:size]
 
     @cython.cfunc
-    def _need(self, size: cython.Py_ssize_t) -> cython.int:
-        if not self._has(size):
+    def _pass(self, size: cython.Py_ssize_t) -> cython.p_char:
+        """Step over so many bytes, and give where they are until the next step."""
+        if len(self._data) - self._at < size and not self._has(size):
             raise FormatError("the file ends inside a value")
-        return 0
+        self._at += size
+        return PyBytes_AS_STRING(self._data) + self._at - size
 
     @cython.cfunc
     def _has(self, size: cython.Py_ssize_t) -> cython.bint:
@@ -233,6 +259,10 @@ def _push(stack: list[Any], node: Any, left: cython.longlong, tag: Any) -> cytho
     entry.node, entry.left, entry.key, entry.tag = node, left, _NO_KEY, tag
     stack.append(entry)
     return 0
+
+
+def _is_key(value: Any) -> bool:
+    return type(value) in _KEY_TYPES and not (type(value) is int and value.bit_length() > 64)
 
 
 def _tagged_scalar(tag: int, value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from io import BytesIO
 from itertools import chain
 from typing import Any
@@ -11,10 +12,11 @@ from uuid import UUID
 
 import cbor2
 
-from graphexport.formats.graph import Linker
+from graphexport.formats.graph import LIBRARY_DEPTH, Linker
 from graphexport.formats.linked import GraphExporter
 from graphexport.formats.notation import Notation
 from graphexport.formats.registry import Location
+from graphexport.formats.tree import Expander
 
 _ARRAY, _MAP, _TAG = 4, 5, 6
 _SHAREABLE, _SHARED = 28, 29
@@ -43,6 +45,20 @@ class CborExporter(GraphExporter):
         super().__init__(file, **options)
         self._opener = _OPEN_ARRAY
         self._marked = 0
+
+    @cached_property
+    def part_expander(self) -> Expander:
+        expander = Expander(self.notation, self.fields, self.limits)
+        expander.refuse_graphs(LIBRARY_DEPTH)  # Those go through a `Linker`.
+        return expander
+
+    def takes_trees(self) -> bool:
+        return super().takes_trees() and not self.one_graph
+
+    def write_trees(self, trees: list[Any]) -> bool:
+        header = len(cbor2.dumps(len(trees)))  # An array's is as long as its length would be.
+        self.write_element(cbor2.dumps(trees)[header:])
+        return True
 
     def encode_graph(self, root: Any, linker: Linker | None) -> bytes:
         if linker is None or linker.is_shallow_tree:

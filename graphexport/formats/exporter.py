@@ -135,6 +135,13 @@ class Exporter:
             self.flush()
 
     def export_items(self, items: Iterable[Any]) -> None:
+        """A list may go a buffer at a time, which is several times as fast for small items."""
+        # A subclass that lacks its own `write_trees` may have changed how an item is written.
+        if type(items) is list and "write_trees" in vars(type(self)) and self.takes_trees():
+            self.ensure_started()
+            for start in range(0, len(items), self.buffer_size):
+                self._export_part(items[start : start + self.buffer_size])
+            return
         for item in items:
             self.export_item(item)
 
@@ -213,6 +220,14 @@ class Exporter:
         data = self._as_bytes(self.encode_item(self.plain(item)))
         self.buffer(data, len(data))
 
+    def takes_trees(self) -> bool:
+        """Whether the options allow `write_trees`."""
+        return not self.selection.is_active and self.encoding == "utf-8"
+
+    def write_trees(self, trees: list[Any]) -> bool:
+        """Buffer several plain items at once; or none, and say so, to be given each alone."""
+        return False
+
     def write_buffer(self, buffer: list[Any]) -> None:
         self.output.write(b"".join(buffer))
         self.output.flush()
@@ -237,6 +252,11 @@ class Exporter:
     @cached_property
     def expander(self) -> Expander:
         return Expander(self.notation, self.fields, self.limits)
+
+    @cached_property
+    def part_expander(self) -> Expander:
+        """Makes the trees for `write_trees`."""
+        return self.expander
 
     def open_output(self, in_place: bool = False) -> None:
         """A new file is written in place, unless `atomic`, so that it outlasts a kill."""
@@ -291,13 +311,24 @@ class Exporter:
             error.__cause__ = cause
         self.reject(error)
 
+    def _export_part(self, items: list[Any]) -> None:
+        trees = self.part_expander.expand_all(items, min(self.allowance, BUFFER_BYTES))
+        done = len(trees) if trees and self.write_trees(trees) else 0
+        if done:
+            self.allowance -= self.part_expander.size
+            self.exported += done
+            self.position += done
+            self.flush()
+        for item in items[done:]:  # From the first that is bad, large or no tree.
+            self.export_item(item)
+
     def _export_entry(self, entry: Entry) -> None:
         if self.selection.is_active:
             item = self.selection.select(entry)
             if item is MISSING:
                 self.dropped += 1
                 return
-            entry = entry._replace(item=item)
+            entry = Entry(item, *entry[1:])
         self.write_entry(entry)
         self.selection.accept()
         self.exported += 1

@@ -2,14 +2,14 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from itertools import count, repeat
 from typing import Any
 
 import orjson
 
-from graphexport.formats.exporter import BUFFER_BYTES, Exporter
+from graphexport.formats.exporter import Exporter
 from graphexport.formats.fields import Fields
 from graphexport.formats.files import has_content
 from graphexport.formats.graph import Linker
@@ -63,6 +63,13 @@ class JsonExporter(GraphExporter):
         self.buffer(self._opener + data, len(data))
         self._opener = b",\n"
 
+    def takes_trees(self) -> bool:
+        return super().takes_trees() and not (self.links or self.indent)
+
+    def write_trees(self, trees: list[Any]) -> bool:
+        self.write_element(_lines(trees)[:-1].replace(b"\n", b",\n"))
+        return True
+
     def footer(self) -> bytes:
         if self.is_document:
             return b"\n"
@@ -87,25 +94,12 @@ class JsonLinesExporter(Exporter):
         if lacks_newline:
             self.output.write(b"\n")
 
-    def export_items(self, items: Iterable[Any]) -> None:
-        """A list goes a buffer at a time, which is several times as fast for small items."""
-        is_plain = not (self.refs or self.selection.is_active) and self.encoding == "utf-8"
-        if type(items) is not list or not is_plain or type(self) is not JsonLinesExporter:
-            super().export_items(items)
-            return
-        self.ensure_started()
-        done = 0
-        while part := items[done : done + self.buffer_size]:
-            trees = self.expander.expand_all(part, min(self.allowance, BUFFER_BYTES))
-            self.allowance -= self.expander.size
-            self.exported += len(trees)
-            self.position += len(trees)
-            self.buffer(_lines(trees), 0)
-            self.flush()
-            done += len(trees)
-            if len(trees) < len(part):  # The next one is bad or large.
-                self.export_item(items[done])
-                done += 1
+    def takes_trees(self) -> bool:
+        return super().takes_trees() and not self.refs
+
+    def write_trees(self, trees: list[Any]) -> bool:
+        self.buffer(_lines(trees), 0)
+        return True
 
     def write_item(self, item: Any) -> None:
         if self.refs:

@@ -40,6 +40,14 @@ class MsgpackExporter(Exporter):
         wide = (_MAP32 if type(item) is dict else _ARRAY32) + len(item).to_bytes(4)
         return wide + data[1 if len(item) < 16 else 3 :]
 
+    def write_trees(self, trees: list[Any]) -> bool:
+        try:
+            packed = [self.encode_item(trees[0]), *map(self._packer.pack, trees[1:])]
+        except (LimitError, ValueError):
+            return False
+        self.buffer(b"".join(packed), 0)
+        return True
+
     def export_document(self, value: Any) -> None:
         if type(value) is list or self.selection.is_active or self.output.continues:
             super().export_document(value)

@@ -4,13 +4,14 @@ import binascii
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from graphexport.errors import ExportError, LimitError
 from graphexport.formats.fields import Fields
 from graphexport.formats.registry import OptionError
 from graphexport.model import class_name, is_item, stand_in
+from graphexport.model.registry import adapter_for
 
 MAX_DEPTH = 1024
 """Nesting of a tree, on reading and on writing. Graphs (`refs`, CBOR, .gx) have no such limit."""
@@ -20,6 +21,7 @@ MAX_DIGITS = 100_000
 
 NAN_CHOICES = ("error", "null", "string")
 _ALWAYS_KEPT = (str, int, float, bool, type(None))
+_MOMENTS = (datetime, date)
 _SHOWN_BY_STR = frozenset(["Decimal", "Fraction", "UUID", "PurePath"])
 
 
@@ -54,6 +56,8 @@ class Notation:
                 return value
             if type(value) in self.keeps:
                 return self._kept(value)
+            if type(value) in _MOMENTS and adapter_for(type(value)) is None:
+                return value.isoformat()
             if is_item(value):
                 return fields.of(value)
             other = stand_in(value)

@@ -91,8 +91,8 @@ def find(role: Role, location: Location, format: str | None) -> type:
 
     plugins = entry_points(group=f"graphexport.{role}")
     if name in plugins.names:
-        plugin: type = plugins[name].load()
-        return plugin
+        # Kept, since the search reads the metadata of every installed package.
+        return _custom[role].setdefault(name, plugins[name].load())
     verb, flag = ("write", "--format") if role == "exporters" else ("read", "--from")
     known = ", ".join({**_BUILT_IN[role], **_custom[role], **dict.fromkeys(plugins.names)})
     problem = f"can't {verb} the format {name!r}" if name else f"can't tell what format to {verb}"

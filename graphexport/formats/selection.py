@@ -51,7 +51,8 @@ class Selection:
         self._not_null, self.unique = names_of(not_null), names_of(unique)
         self.provenance = provenance
         self.reshapes = bool(columns is not None or serializers or provenance)
-        self.is_active = bool(self.reshapes or where or not_null or unique)
+        self._filters = bool(where or not_null or unique)
+        self.is_active = self.reshapes or self._filters
         self._never_seen = {*(self.columns or ()), *self._equal, *self._not_null}
         self._keys = Expander(Notation(nan="keep"), fields, DEFAULT_LIMITS)
         self._digests: set[int] = set()
@@ -65,7 +66,7 @@ class Selection:
                 if name in row and value is not None:
                     raise ExportError(f"the field {name} is in the way of that provenance column")
                 row.setdefault(name, value)
-        if not self._passes(entry.item, row) or self._is_duplicate(row):
+        if self._filters and (not self._passes(entry.item, row) or self._is_duplicate(row)):
             return MISSING
         if not self.reshapes:
             return entry.item

@@ -37,6 +37,8 @@ class Expander:
     _limits: Any
     _checks_text: cython.bint
     _max_depth: cython.Py_ssize_t
+    _met: Any
+    """By id, the nodes of this tree so far; None where one may be written twice."""
     _most_bytes: cython.longlong
     _repeated: cython.longlong
     _open: list[Any]
@@ -54,6 +56,11 @@ class Expander:
         self._open = []
         self._steps = []
         self._finished = {}
+        self._met = None
+
+    def refuse_graphs(self, max_depth: int) -> None:
+        """From now on, fail on a node that recurs within one value, or beyond this depth."""
+        self._met, self._max_depth = {}, max_depth
 
     def expand(self, value: Any, position: Any = None) -> Any:
         """`position` is the number of the item, for messages."""
@@ -68,6 +75,8 @@ class Expander:
         finally:
             if self._finished:
                 self._finished = {}
+            if self._met:
+                self._met.clear()
 
     def expand_all(self, values: list[Any], most: cython.double) -> list[Any]:
         """The trees of as many of `values` as come before an error, or a total `size` of `most`."""
@@ -107,7 +116,7 @@ class Expander:
     @cython.cfunc
     @cython.final
     def _visit(self, value: object) -> object:
-        if self._finished:
+        if self._finished and self._met is None:
             known = self._finished.get(id(value))
             if known is not None:
                 self._repeat(known[2])
@@ -117,18 +126,33 @@ class Expander:
         if type(value) is not dict and type(value) is not list:
             tree = self._notation.node(value, self._fields)
         if type(tree) is dict or type(tree) is list:
+            self._meet(value)
             self._enter(value)
             tree = self._dict(tree) if isinstance(tree, dict) else self._list(tree)
             self._open.pop()
-        elif type(tree) is str or type(tree) is bytes:
-            self.size += len(tree)
-        elif type(tree) is int:
-            self.size += tree.bit_length() // 3
+        else:
+            if type(tree) is str or type(tree) is bytes:
+                self.size += len(tree)
+            elif type(tree) is int:
+                self.size += tree.bit_length() // 3
+            if self.size - start > NOTABLE_SIZE:
+                self._meet(value)
         if self.size > self._most_bytes:
             raise _too_large(f"{self._most_bytes:,} bytes (limits.decoded_bytes)")
         if self.size > UNWATCHED_SIZE and self.size - start > NOTABLE_SIZE:
             self._finished[id(value)] = (value, tree, self.size - start)
         return tree
+
+    @cython.cfunc
+    @cython.final
+    def _meet(self, value: object) -> cython.int:
+        if self._met is not None:
+            met: dict[int, Any] = self._met
+            count: cython.Py_ssize_t = len(met)
+            met[cython.cast(cython.size_t, cython.cast(cython.p_void, value))] = value
+            if len(met) == count:
+                raise ExportError("this node occurs twice")
+        return 0
 
     @cython.cfunc
     @cython.final

@@ -17,6 +17,7 @@ class PyspiderSource(SqliteSource):
 
     key_field = "taskid"
     prefix = "resultdb_"
+    shares = False
 
     def entries(self) -> Iterator[Entry]:
         tables = [table for table in self.tables if table.startswith(self.prefix)]
