@@ -17,7 +17,8 @@ from graphexport.report.trials import Trial, try_ours, try_peer, under_gzip, und
 
 OURS = "graphexport"
 _LEAST_PATIENCE = 20.0
-"""Seconds that any peer may take. It gets more for a value that takes us long too."""
+_LEAST_FOR_A_STEP = 5.0
+"""Seconds for a whole trial, and for one export or import. A value that takes us long gets more."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def compare(
     start = time.perf_counter()
     # A value that cannot be exported is the caller's error, not a row.
     dumps(value, level, limits=limits)
-    patience = _LEAST_PATIENCE + 500 * (time.perf_counter() - start)
+    ours = time.perf_counter() - start
+    patience, for_a_step = _LEAST_PATIENCE + 500 * ours, _LEAST_FOR_A_STEP + 100 * ours
     try:
         # In a child as well, so that all are timed alike.
         plain, packed = isolated(partial(try_ours, value, level, limits), patience)
@@ -135,7 +137,8 @@ def compare(
         if progress:
             progress(len(outcomes), 1 + len(PEERS))
         try:
-            outcomes[name] = isolated(partial(try_peer, choose, value, plain.data), patience)
+            trial = partial(try_peer, choose, value, plain.data)
+            outcomes[name] = isolated(trial, patience, for_a_step)
         except PeerError as error:
             outcomes[name] = printable(str(error), 90)
     return Comparison(tuple(_rows(outcomes, packed, level)), level, tuple(_notes(outcomes)))

@@ -14,10 +14,11 @@ from graphexport.errors import GraphExportError
 from graphexport.limits import Limits
 from graphexport.model.registry import adapter_for
 from graphexport.report.fidelity import losses
+from graphexport.report.isolation import step
 from graphexport.report.nodes import SCALARS, has_parts, parts
 from graphexport.report.peers import Codec
 
-_ENOUGH_SECONDS = 0.25
+_ENOUGH_SECONDS = 0.1
 _MOST_RUNS = 7
 
 
@@ -41,7 +42,7 @@ def try_ours(value: Any, level: int, limits: Limits | None) -> tuple[Trial, Tria
 
 
 def try_peer(choose: Callable[[Any], Codec], value: Any, exact: bytes) -> Trial:
-    return _try(choose(value), value, exact)
+    return _try(step(choose, value), value, exact)
 
 
 def _try(codec: Codec, value: Any, exact: bytes | None) -> Trial:
@@ -83,7 +84,7 @@ def _timed(work: Callable[[Any], Any], argument: Any) -> tuple[Any, float]:
     while len(times) < 2 or (len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS):
         result = None  # Freeing the last result is not timed.
         start = time.perf_counter()
-        result = work(argument)
+        result = step(work, argument)
         # Whoever pauses the collector still pays for the collection that it leaves due.
         if gc.isenabled() and gc.get_count()[0] > gc.get_threshold()[0]:
             gc.collect(0)

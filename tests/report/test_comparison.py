@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 import graphexport as gx
-from graphexport.report.isolation import PeerError, isolated
+from graphexport.report.isolation import PeerError, isolated, step
 from tests.report.samples import seven
 from tests.support.items import Colour, Model, Node
 
@@ -127,6 +127,13 @@ def test_a_crash_is_a_reason():
 def test_a_hang_is_a_reason():
     with pytest.raises(PeerError, match="not finished"):
         isolated(lambda: time.sleep(60), 0.05)
+
+
+@needs_fork
+def test_a_slow_step_is_a_reason_and_what_lies_between_steps_is_not():
+    with pytest.raises(PeerError, match="not finished after 0 s"):
+        isolated(lambda: step(time.sleep, 600), 500, 0.05)
+    assert isolated(lambda: (step(abs, -1), time.sleep(1.2)), 500, 1) == (1, None)
 
 
 def test_the_demo_runs(tmp_path):
