@@ -2,8 +2,6 @@
 
 import datetime as dt
 import gc
-import os
-from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +11,10 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from graphexport.codec.decoder import decode_block
-from graphexport.codec.members import are_simple
 from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
 from graphexport.model import Classes
+from graphexport.store.aliases import Links, check_aliases
 from graphexport.store.keys import key_bytes, with_fields
 from graphexport.store.records import Items, KeySource, unpack_table
 from graphexport.store.source import Source
@@ -25,10 +23,6 @@ INTEGERS = frozenset([int])
 TIMES = frozenset([type(None), dt.datetime, dt.date, int, float, str])
 SOURCES = frozenset([type(None), bool, str, dict])
 KEY_TYPES = TIMES | {bool, bytes, Decimal, UUID, tuple}
-
-_NODE_BITS = 32
-_SALT = int.from_bytes(os.urandom(7)) | 1
-"""Multiplies a file's numbers before they are keys, so that it cannot choose ones that collide."""
 
 
 @dataclass(slots=True, eq=False)
@@ -78,15 +72,6 @@ class Notes(NamedTuple):
     keys: list[Any]
     sources: list[Any]
     times: list[Any]
-
-
-class _Links(NamedTuple):
-    """What one block owes to the later blocks of a pass."""
-
-    homes: Sequence[int]
-    """Its nodes that they refer to."""
-    wanted_later: bytes
-    """For each of its aliases, whether they have one to the same node."""
 
 
 @contextmanager
@@ -150,14 +135,12 @@ class BlockReader:
 
     def stream(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, list[Any]]]:
         """Each block with all its items. A node that blocks share is held until its last use."""
-        plans = self._plan(blocks)
-        shared: dict[int, Any] = {}
+        links = Links()
+        for block in reversed(blocks if len(blocks) > 1 else ()):
+            if block.linked:
+                links.plan(block, self.aliases(block, self.record(block)))
         for block in _collecting(blocks):
-            links = plans.pop(block, None)
-            if links is None:
-                yield block, self.items(block)
-            else:
-                yield block, self._linked_items(block, links, shared)
+            yield block, self._linked_items(block, links) if block in links else self.items(block)
 
     def notes(self, block: Block, items: list[Any] | None) -> Notes:
         """Keys and provenance. A key in a field is taken from `items`, which must be Records."""
@@ -179,55 +162,19 @@ class BlockReader:
         with locating("block", block.offset):
             return list(map(key_bytes, keys))
 
-    def aliases(self, block: Block, record: Items) -> tuple[list[int], list[int]]:
-        """The nodes that are aliases, and for each a number that names its first place."""
+    def aliases(self, block: Block, record: Items) -> list[list[int]]:
+        """Three columns: node, home block and home node."""
         with locating("block", block.offset):
-            nodes, blocks, homes = unpack_table(record.aliases, [INTEGERS] * 3, self._limits)
-            if nodes and (
-                min(*nodes, *blocks, *homes) < 0
-                or max(*nodes, *homes) >> _NODE_BITS
-                or max(blocks) >= block.first
-            ):
-                raise FormatError("an alias must point to a node of an earlier block")
-        before = block.ordinal - block.first
-        pairs = zip(blocks, homes, strict=True)
-        return nodes, [(before + first) << _NODE_BITS | home for first, home in pairs]
+            table = unpack_table(record.aliases, [INTEGERS] * 3, self._limits)
+            check_aliases(table, block.first)
+        return table
 
-    def _plan(self, blocks: Sequence[Block]) -> dict[Block, _Links]:
-        """Go back through the aliases, to learn which nodes to hold, and for how long."""
-        plans = {}
-        wanted: dict[int, dict[int, int]] = {}
-        for block in reversed(blocks if len(blocks) > 1 else ()):
-            if not block.linked:
-                continue
-            homes = array("Q", wanted.pop(block.ordinal * _SALT, {}).values())
-            flags = bytearray()
-            for target in self.aliases(block, self.record(block))[1]:
-                others = wanted.setdefault((target >> _NODE_BITS) * _SALT, {})
-                node = target & (1 << _NODE_BITS) - 1
-                flags.append(node * _SALT in others)
-                others[node * _SALT] = node
-            if homes or flags:
-                plans[block] = _Links(homes, bytes(flags))
-        return plans
-
-    def _linked_items(self, block: Block, links: _Links, shared: dict[int, Any]) -> list[Any]:
+    def _linked_items(self, block: Block, links: Links) -> list[Any]:
         record = self.record(block)
-        known = []
-        # A pass may leave out a node's first place; then the first alias stands in for it.
-        names = [(node, (block.ordinal << _NODE_BITS | node) * _SALT) for node in links.homes]
-        for node, target, later in zip(
-            *self.aliases(block, record), links.wanted_later, strict=False
-        ):
-            name = target * _SALT
-            if name in shared:
-                known.append((node, shared[name] if later else shared.pop(name)))
-            elif later:
-                names.append((node, name))
         with locating("block", block.offset):
-            objects, named = _by_node(known), _by_node(names)
-        items, kept = self._decode(block, record, -1, objects, list(named))
-        shared.update((named[node], value) for node, value in kept.items())
+            known, keep = links.enter(block, self.aliases(block, record))
+        items, kept = self._decode(block, record, -1, known, keep)
+        links.leave(kept)
         return items
 
     def _decode(
@@ -259,9 +206,3 @@ def _collecting(blocks: Sequence[Block]) -> Iterator[Block]:
             pause = 1 if gc.collect(1) else min(4 * pause, 16)
             due = number + pause
         yield block
-
-
-def _by_node(pairs: list[tuple[int, Any]]) -> dict[int, Any]:
-    if not are_simple([node for node, _ in pairs], False):
-        raise FormatError("the numbers of its shared nodes are chosen to collide")
-    return dict(pairs)
