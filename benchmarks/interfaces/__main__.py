@@ -25,7 +25,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("data", nargs="?", type=Path, help="JSON files to add rows for")
     parser.add_argument("-o", "--only", default="", help="a pattern for names of rows")
     parser.add_argument("-s", "--size", nargs="+", choices=SIZES, default=SIZES)
-    parser.add_argument("-r", "--repeats", type=int, default=2, help="twice as many if quick")
+    parser.add_argument(
+        "-r", "--repeats", type=int, default=2, help="runs after the first; twice as many if quick"
+    )
     return parser.parse_args()
 
 

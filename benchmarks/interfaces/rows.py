@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.contestants import OURS
-from benchmarks.measure import race
+from benchmarks.measure import race, time_once
 
 Works = dict[str, Callable[[], Any]]
 """The same job as done by graphexport, under `OURS`, and by each peer."""
@@ -33,14 +33,17 @@ class Cell(NamedTuple):
 
 
 def measure(works: Works, repeats: int) -> Cell:
-    """Quick jobs are timed in a loop, so that the clock and a cold cache do not count."""
-    start = time.perf_counter()
-    works[OURS]()
-    is_quick = time.perf_counter() - start < 10 * _LEAST_SECONDS
-    loops = _loops_for(works[OURS]) if is_quick else 1
-    looped = {name: partial(_loop, work, loops) for name, work in works.items()}
-    timings = race(looped, 2 * repeats if is_quick else repeats)
-    times = {name: timing.wall / loops for name, timing in timings.items()}
+    times = {name: time_once(work).wall for name, work in works.items()}
+    if times[OURS] < 10 * _LEAST_SECONDS:
+        # In a loop, so that the clock and a cold cache do not count.
+        loops = _loops_for(works[OURS])
+        looped = {name: partial(_loop, work, loops) for name, work in works.items()}
+        times = {name: timing.wall / loops for name, timing in race(looped, 2 * repeats).items()}
+    else:
+        best = min((time for name, time in times.items() if name != OURS), default=0)
+        close = [name for name in works if name == OURS or times[name] < 2 * best]
+        for name in close * repeats:
+            times[name] = min(times[name], time_once(works[name]).wall)
     ours = times.pop(OURS)
     if not times:
         return Cell(ours, None, None)

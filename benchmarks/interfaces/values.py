@@ -82,6 +82,6 @@ ROWS = [
         for job in (dumps, loads)
     ),
     Row("loads, raw: as records", loads_records, SLOW),
-    Row("dump to a path", dump),
-    Row("load from a path", load),
+    Row("dump to a path", dump, SLOW),
+    Row("load from a path", load, SLOW),
 ]
