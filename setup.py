@@ -42,7 +42,7 @@ setup(
                 [path.as_posix()],
                 # Opens CPython's own header for the layout of dicts: see codec/layout.pxd.
                 define_macros=[("Py_BUILD_CORE_MODULE", None)],
-                extra_compile_args=[] if OWN_FLAGS else ["-O3", "-g0"],
+                extra_compile_args=[] if OWN_FLAGS else ["-O3", "-g0", "-fno-plt"],
             )
             for path in COMPILED
         ],

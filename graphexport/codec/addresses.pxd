@@ -20,8 +20,8 @@ cdef class Addresses:
     cdef void reset(self) noexcept
 
 cdef class Identity:
-    cdef Py_ssize_t meet(self, Object node, Py_ssize_t number)
-    cdef int note(self, Expander expander, Py_ssize_t size)
+    cdef Py_ssize_t meet(self, Object node, Py_ssize_t number) except? -1
+    cdef int note(self, Expander expander, Py_ssize_t size) except? -1
 
 cdef class Snapshot(Identity):
     cdef Addresses addresses

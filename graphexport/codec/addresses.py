@@ -85,11 +85,13 @@ def _grow(table: Addresses) -> cython.int:
 @cython.cclass
 class Identity:
     @cython.cfunc
+    @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
         """Return the node's number in this block; or NEW or REPEATED, and it now has `number`."""
         raise NotImplementedError
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def note(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
         """Be told the `size` parts of the node that was NEW."""
         return 0
@@ -105,6 +107,7 @@ class Snapshot(Identity):
         self.held: list[object] = []
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
         place = self.addresses.add(node)
         if place.number >= 0:

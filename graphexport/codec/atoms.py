@@ -15,6 +15,7 @@ _recipes = cython.declare(list, [None] * len(STANDARD))
 
 
 @cython.cfunc
+@cython.exceptval(-1)
 def text_cost(parts: Objects, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
     """What building from these parts counts as, in values: one text can be parsed many times."""
     cost: cython.Py_ssize_t = 0

@@ -23,6 +23,6 @@ cdef class Builder:
     cdef dict sets_by_mask
 
     cdef object make(self, object fields)
-    cdef Py_ssize_t finish(self, object instance, object fields)
+    cdef Py_ssize_t finish(self, object instance, object fields) except? -1
 
 cdef Builder builder_for(object stored, tuple names, object adapter)

@@ -62,6 +62,7 @@ class Builder:
         return instance
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def finish(self, instance: object, fields: object) -> cython.Py_ssize_t:
         """Do what is left once the stored fields are in place; return the entries gone through."""
         merged: cython.Py_ssize_t = _finish_model(self, instance) if self.is_model else 0

@@ -11,7 +11,7 @@ cdef class Built:
     cdef Buffer flags
     cdef Py_ssize_t count
 
-    cdef Py_ssize_t add(self, Object node, int flags)
+    cdef Py_ssize_t add(self, Object node, int flags) except? -1
     cdef object get(self, size_t number)
     cdef Object copy(self, size_t number, Source source)
     cdef int spare(self, list states)

@@ -27,6 +27,7 @@ class Built:
         release(cython.address(self.flags))
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def add(self, node: Object, flags: cython.int) -> cython.Py_ssize_t:
         if self.objects.size + 8 >= self.objects.capacity or self.count >= self.flags.capacity:
             self.flags.size = self.count

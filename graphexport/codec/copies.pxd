@@ -14,6 +14,6 @@ cdef class Copies:
     cdef Buffer spans, candidates
     cdef uint32_t count, mask
 
-    cdef int collapse(self, Tape tape, Py_ssize_t node, Py_ssize_t nodes, Py_ssize_t start, uint64_t code)
+    cdef int collapse(self, Tape tape, Py_ssize_t node, Py_ssize_t nodes, Py_ssize_t start, uint64_t code) except? -1
     cdef void forget_from(self, Py_ssize_t node) noexcept
     cdef void clear(self) noexcept

@@ -29,6 +29,7 @@ class Copies:
         release(cython.address(self.candidates))
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def collapse(
         self,
         tape: Tape,
@@ -124,12 +125,9 @@ def _equal(
         word: uint64_t = words[at]
         if word & 0xFF == t.COPY and spans[word >> 8].start == earlier:
             earlier = spans[word >> 8].end
-        elif word != words[earlier] or (word & t.WIDE and words[at + 1] != words[earlier + 1]):
-            return False
-        elif word & t.WIDE:
-            earlier += 2
-            at += 1
-        else:
+        elif word == words[earlier]:
             earlier += 1
+        else:
+            return False
         at += 1
     return at == end and earlier == spans[node].end

@@ -5,8 +5,9 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.addresses import Identity, Snapshot
-from cython.cimports.graphexport.codec.layout import Object, Objects
-from cython.cimports.graphexport.codec.walk import Frame, Frames, Walk, write_root
+from cython.cimports.graphexport.codec.layout import Object
+from cython.cimports.graphexport.codec.plans import generation
+from cython.cimports.graphexport.codec.walk import RECENT_PLANS, Frame, Frames, Walk, write_root
 from cython.cimports.graphexport.wire.block import pack_block
 from cython.cimports.graphexport.wire.buffer import recycle
 from cython.cimports.graphexport.wire.serial import SerialLayout
@@ -30,6 +31,7 @@ class Encoder(Walk):  # type: ignore[misc]
         self.stamp = _new_stamp()
         self.limits: Any = ()
         self.hash_budget: Any = None
+        self.generation: Any = None
         self.nodes = 0
 
     @cython.cfunc
@@ -60,7 +62,8 @@ class Encoder(Walk):  # type: ignore[misc]
     def write(self, root: object, identity: Identity) -> cython.int:
         """Add one root to the tape or, if that fails, nothing."""
         self.identity = identity
-        self.plan = self.other_plan = None  # a class may have been registered since
+        if self.generation is not generation():
+            self.plans, self.generation = [None] * RECENT_PLANS, generation()
         self.mark, self.marked_nodes, self.hash_spent = self.tape.mark(), self.nodes, 0
         try:
             write_root(self, cython.cast(Object, root))
@@ -125,7 +128,7 @@ def _new_stamp() -> cython.longlong:
 @cython.cfunc
 def _path(encoder: Encoder) -> list[Any]:
     frames = cython.cast(Frames, encoder.frames.data)
-    parts = cython.cast(Objects, encoder.expander.parts.data)
+    parts = encoder.expander.parts.items
     steps: list[Any] = []
     i: cython.size_t
     for i in range(1, encoder.frames.size // cython.sizeof(Frame)):

@@ -13,4 +13,4 @@ cdef class Entry:
     cdef Py_ssize_t block, number  # its latest place
     cdef Py_ssize_t outside  # during a sweep: references from outside the window
 
-    cdef int take_snapshot(self, Expander expander, Py_ssize_t size)
+    cdef int take_snapshot(self, Expander expander, Py_ssize_t size) except? -1

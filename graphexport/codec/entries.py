@@ -6,7 +6,7 @@ import cython
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
-from cython.cimports.graphexport.codec.layout import Object, Objects
+from cython.cimports.graphexport.codec.layout import POINTER, Objects
 from cython.cimports.graphexport.codec.nodes import Expander
 from cython.cimports.libc.string import memcpy
 
@@ -30,6 +30,7 @@ class Entry:
         PyMem_Free(self.parts)
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def take_snapshot(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
         """Keep the `size` parts that `expander` has just pushed for this node."""
         self.cls, self.stored = type(self.node), expander.stored
@@ -40,15 +41,15 @@ class Entry:
         ):
             self.constant = True
             return 0
-        length: cython.Py_ssize_t = size * cython.sizeof(Object)
-        self.parts = cython.cast(Objects, PyMem_Malloc(length + expander.names.size))
+        named: cython.Py_ssize_t = expander.names.count
+        self.parts = cython.cast(Objects, PyMem_Malloc((size + named) * POINTER))
         if not self.parts:
             raise MemoryError
-        if length:
-            memcpy(self.parts, expander.parts.data + expander.parts.size - length, length)
-        if expander.names.size:
-            memcpy(self.parts + size, expander.names.data, expander.names.size)
-        self.size, self.named = size, size if expander.names.size else 0
+        if size:
+            memcpy(self.parts, expander.parts.items + expander.parts.count - size, size * POINTER)
+        if named:
+            memcpy(self.parts + size, expander.names.items, named * POINTER)
+        self.size, self.named = size, named
         i: cython.Py_ssize_t
         for i in range(self.size + self.named):
             py.Py_INCREF(self.parts[i])

@@ -24,6 +24,17 @@ cdef extern from "Python.h":
     ctypedef struct PyDictObject:
         Py_ssize_t ma_used
         PyDictKeysObject* ma_keys
+        void* ma_values  # NULL, unless the keys are those that a class's instances share
+
+    ctypedef struct PyHeapTypeObject:
+        PyDictKeysObject* ht_cached_keys
+
+    ctypedef struct setentry:
+        PyObject* key
+
+    ctypedef struct PySetObject:
+        Py_ssize_t used, mask
+        setentry* table
 
     ctypedef struct PyListObject:
         PyObject** ob_item
@@ -39,6 +50,7 @@ cdef extern from "Python.h":
 
     ctypedef struct TypeSlots "PyTypeObject":
         Py_ssize_t tp_basicsize
+        unsigned long tp_flags
         object (*tp_alloc)(TypeSlots*, Py_ssize_t)
         object (*tp_new)(TypeSlots*, object, PyObject*)
         int (*tp_init)(object, object, PyObject*) except -1
@@ -46,7 +58,7 @@ cdef extern from "Python.h":
         int (*tp_traverse)(PyObject*, visitproc, void*) noexcept
 
     TypeSlots PyDict_Type, PyFloat_Type, PyList_Type, PyLong_Type, PySet_Type
-    TypeSlots PyTuple_Type, PyUnicode_Type
+    TypeSlots PyBaseObject_Type, PyBool_Type, PyTuple_Type, PyUnicode_Type
 
     TypeSlots* Py_TYPE(PyObject*)
     Py_ssize_t Py_REFCNT(PyObject*)
@@ -59,6 +71,8 @@ cdef extern from "Python.h":
     PyObject* Py_True
     PyObject* Py_False
 
+    const int PY_MINOR_VERSION
+    const unsigned long Py_TPFLAGS_MANAGED_DICT
     const Py_ssize_t POINTER "SIZEOF_VOID_P"
 
     bint PyTuple_Check(PyObject*)
@@ -78,6 +92,9 @@ cdef extern from "Python.h":
     bint PyGC_Disable()
     bint PyGC_Enable()
     int PyErr_CheckSignals() except -1
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch" (void*)
 
 ctypedef PyObject* Object
 ctypedef PyObject** Objects

@@ -1,10 +1,14 @@
-from graphexport.codec.layout cimport Object
+from graphexport.codec.layout cimport Object, Objects
 from graphexport.codec.plans cimport Plan
-from graphexport.wire.buffer cimport Buffer
+
+cdef struct Stack:
+    Objects items
+    Py_ssize_t count, capacity
+    Py_ssize_t pinned  # so many, from the bottom, are strong references; the rest are borrowed
 
 cdef class Expander:
-    cdef Buffer parts  # a stack of strong references
-    cdef Buffer names  # strong references too: those of the last node's parts, if it is SHAPED
+    cdef Stack parts
+    cdef Stack names  # those of the last node's parts, if it is SHAPED
     cdef bint trusts_refcounts
 
     # The node expanded last
@@ -14,8 +18,9 @@ cdef class Expander:
     cdef bint usual  # its fields are the usual ones of its plan, so `names` is left empty
     cdef bint temporary  # its parts may have been made for the occasion
 
-    cdef Py_ssize_t expand(self, Object node, Plan plan)
+    cdef Py_ssize_t expand(self, Object node, Plan plan) except? -1
     cdef int push(self, Object value)
+    cdef void pin(self) noexcept
     cdef void pop_to(self, Py_ssize_t count) noexcept
     cdef void clear(self) noexcept
 

@@ -1,7 +1,9 @@
 """Take one node apart.
 
-Its parts go on a stack as strong references, so the walk sees each node as it was at one moment,
-whatever hooks, finalizers and other threads do to it afterwards.
+Its parts go on a stack, so the walk sees each node as it was at one moment, whatever hooks,
+finalizers and other threads do to it afterwards. The references there are borrowed, so `pin` must
+come before anything that can run Python code: a call, a hash, or an allocation that the collector
+counts. It must also come before a temporary that holds pushed parts is let go.
 """
 
 from typing import Any
@@ -10,13 +12,18 @@ import cython
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
 import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
 from cython.cimports.cpython.set import PySet_Contains
+from cython.cimports.graphexport.codec.attributes import read_attributes
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
+from cython.cimports.graphexport.codec.nodes import Stack
 from cython.cimports.graphexport.codec.plans import Plan, plan_for
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve
+from cython.cimports.libc.string import memcmp
 
 from graphexport.errors import ExportError
 from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
+
+KEPT_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 13)
 
 
 class RefcountsMislead(Exception):
@@ -27,40 +34,46 @@ class RefcountsMislead(Exception):
 @cython.cclass
 class Expander:
     def __cinit__(self) -> None:
-        self.parts = empty()
-        self.names = empty()
+        self.parts = self.names = Stack(cython.NULL, 0, 0, 0)
         self.trusts_refcounts = self.temporary = self.usual = False
         self.tag = 0
         self.plan: Any = None
         self.stored: Any = None
 
     def __dealloc__(self) -> None:
-        _drop(cython.address(self.parts), 0)
-        _drop(cython.address(self.names), 0)
-        release(cython.address(self.parts))
-        release(cython.address(self.names))
+        _empty(cython.address(self.parts), 0)
+        _empty(cython.address(self.names), 0)
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def expand(self, node: Object, plan: Plan) -> cython.Py_ssize_t:
         """Push the parts of `node`, whose plan is from `find_plan`, and return how many."""
-        before: cython.Py_ssize_t = self.parts.size
+        before: cython.Py_ssize_t = self.parts.count
         _drop(cython.address(self.names), 0)
-        self.plan = plan
-        self.stored = None
+        if self.plan is not plan:
+            self.plan = plan
+            self.stored = None if plan is None else plan.stored
         self.temporary = self.usual = False
         self.tag = t.SHAPED
         if plan is not None:
-            _push_planned(self, cython.cast(object, node), plan)
+            _push_planned(self, node, plan)
         elif py.Py_TYPE(node) != cython.address(py.PyDict_Type):
             _push_sequence(self, node)
         elif not _push_fields(self, node):
-            self.pop_to(before // POINTER)
+            self.pin()
             return self.expand(node, plan_for(dict))
-        return cython.cast(cython.size_t, self.parts.size - before) // cython.sizeof(Object)
+        return self.parts.count - before
 
     @cython.cfunc
     def push(self, value: Object) -> cython.int:
         return _push(cython.address(self.parts), value)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def pin(self) -> cython.void:
+        """Make every reference on the stacks a strong one."""
+        _pin(cython.address(self.parts))
+        _pin(cython.address(self.names))
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -70,10 +83,8 @@ class Expander:
     @cython.cfunc
     @cython.exceptval(check=False)
     def clear(self) -> cython.void:
-        _drop(cython.address(self.parts), 0)
-        _drop(cython.address(self.names), 0)
-        recycle(cython.address(self.parts))
-        recycle(cython.address(self.names))
+        _empty(cython.address(self.names), KEPT_CAPACITY)
+        _empty(cython.address(self.parts), KEPT_CAPACITY)
         self.plan = self.stored = None
 
 
@@ -89,29 +100,57 @@ def find_plan(value: Object) -> Plan:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _drop(stack: cython.pointer[Buffer], count: cython.Py_ssize_t) -> cython.void:
-    i: cython.Py_ssize_t = cython.cast(cython.size_t, stack.size) // cython.sizeof(Object)
-    values = cython.cast(Objects, stack.data)
-    stack.size = count * cython.sizeof(Object)
-    while i > count:
-        i -= 1
-        py.Py_DECREF(values[i])
+def _pin(stack: cython.pointer[Stack]) -> cython.void:
+    items: Objects = stack.items
+    i: cython.Py_ssize_t
+    for i in range(stack.pinned, stack.count):
+        py.Py_INCREF(items[i])
+    stack.pinned = stack.count
 
 
 @cython.cfunc
 @cython.inline
-def _room(stack: cython.pointer[Buffer], count: cython.Py_ssize_t) -> Objects:
-    if stack.size + count * POINTER >= stack.capacity:
-        reserve(stack, count * POINTER)
-    return cython.cast(Objects, stack.data + stack.size)
+@cython.exceptval(check=False)
+def _drop(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.void:
+    """A finalizer may run here, but only when all that stays on the stack is pinned."""
+    stack.count = count
+    while stack.pinned > count:
+        stack.pinned -= 1
+        py.Py_DECREF(stack.items[stack.pinned])
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _empty(stack: cython.pointer[Stack], kept_capacity: cython.Py_ssize_t) -> cython.void:
+    _drop(stack, 0)
+    if stack.capacity > kept_capacity:
+        PyMem_Free(stack.items)
+        stack[0] = Stack(cython.NULL, 0, 0, 0)
+
+
+@cython.cfunc
+def _grow(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.int:
+    capacity: cython.Py_ssize_t = max(stack.count + count + 256, stack.capacity * 3 // 2)
+    items = cython.cast(Objects, PyMem_Realloc(stack.items, capacity * POINTER))
+    if not items:
+        raise MemoryError
+    stack.items, stack.capacity = items, capacity
+    return 0
 
 
 @cython.cfunc
 @cython.inline
-def _push(stack: cython.pointer[Buffer], value: Object) -> cython.int:
+def _room(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> Objects:
+    if stack.count + count >= stack.capacity:
+        _grow(stack, count)
+    return stack.items + stack.count
+
+
+@cython.cfunc
+@cython.inline
+def _push(stack: cython.pointer[Stack], value: Object) -> cython.int:
     _room(stack, 1)[0] = value
-    py.Py_INCREF(value)
-    stack.size += cython.sizeof(Object)
+    stack.count += 1
     return 0
 
 
@@ -124,10 +163,13 @@ def _push_field(expander: Expander, name: Object, value: Object) -> cython.int:
 
 @cython.cfunc
 def _push_named(expander: Expander, name: str, value: object) -> cython.int:
-    return _push_field(expander, cython.cast(Object, name), cython.cast(Object, value))
+    _push_field(expander, cython.cast(Object, name), cython.cast(Object, value))
+    expander.pin()
+    return 0
 
 
 @cython.cfunc
+@cython.inline
 def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
     count: cython.Py_ssize_t = py.Py_SIZE(sequence)
     items: Objects
@@ -141,15 +183,15 @@ def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
     i: cython.Py_ssize_t
     for i in range(count):
         out[i] = items[i]
-        py.Py_INCREF(items[i])
-    expander.parts.size += count * POINTER
+        py.prefetch(items[i])
+    expander.parts.count += count
     return 0
 
 
 @cython.cfunc
 @cython.inline
 def _push_fields(expander: Expander, fields: Object) -> cython.bint:
-    """Push a dict's items as named parts, or stop with False at a key that is no exact `str`."""
+    """Push a dict's items as named parts or, if a key is no exact `str`, nothing."""
     table = cython.cast(cython.pointer[py.PyDictObject], fields)
     names: Objects = _room(cython.address(expander.names), table.ma_used)
     values: Objects = _room(cython.address(expander.parts), table.ma_used)
@@ -160,27 +202,34 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
         count = table.ma_used
         for position in range(count):
             names[position], values[position] = entries[position].me_key, entries[position].me_value
+            py.prefetch(entries[position].me_value)
     else:
         while py.PyDict_Next(fields, cython.address(position), names + count, values + count):
             if py.Py_TYPE(names[count]) != cython.address(py.PyUnicode_Type):
                 return False
             count += 1
-    for position in range(count):
-        py.Py_INCREF(names[position])
-        py.Py_INCREF(values[position])
-    expander.names.size += count * POINTER
-    expander.parts.size += count * POINTER
+    expander.names.count += count
+    expander.parts.count += count
     return True
 
 
 @cython.cfunc
 @cython.inline
-def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
-    expander.stored = plan.stored
-    if plan.source == p.ATTRIBUTES and _push_usual(expander, node, plan):
+def _push_planned(expander: Expander, node: Object, plan: Plan) -> cython.int:
+    if plan.source <= p.MODEL and _push_usual(expander, node, plan):
         expander.usual = True
-    elif plan.source <= p.MODEL:
+        return 0
+    expander.pin()
+    _push_unusual(expander, cython.cast(object, node), plan)
+    expander.pin()
+    return 0
+
+
+@cython.cfunc
+def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
+    if plan.source <= p.MODEL:
         _push_slots(expander, cython.cast(Object, node), plan)
+        expander.pin()
         if plan.has_dict:
             _push_attributes(expander, _attributes_of(node), plan)
         if plan.source == p.MODEL:
@@ -188,6 +237,7 @@ def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
     elif plan.source >= p.ATOM:
         parts = plan.parts(node)
         _push_sequence(expander, cython.cast(Object, parts))
+        expander.pin()
         expander.tag = t.STANDARD
     elif plan.source == p.OPAQUE:
         if plan.is_hook and expander.trusts_refcounts:
@@ -206,10 +256,8 @@ def _push_planned(expander: Expander, node: Any, plan: Plan) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _push_usual(expander: Expander, node: object, plan: Plan) -> cython.bint:
+def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint:
     """Push an instance's values if it has its declared fields, in order, and no others."""
-    attributes = _attributes_of(node) if plan.has_dict else None
-    instance, fields = cython.cast(Object, node), cython.cast(Object, attributes)
     slots: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.slot_names))
     count: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.usual_names))
     if plan.is_tuple and py.Py_SIZE(instance) != slots:
@@ -220,32 +268,31 @@ def _push_usual(expander: Expander, node: object, plan: Plan) -> cython.bint:
         values[i] = _slot(instance, plan, i)
         if not values[i]:
             return False
+        py.prefetch(values[i])
     if not plan.has_dict:
         if count > slots:
             return False
-    elif py.Py_REFCNT(fields) > 2 or not _find_expected(fields, plan, values + slots):
+    elif not read_attributes(instance, cython.cast(Object, plan.expected), values + slots):
         return False
-    for i in range(count):
-        py.Py_INCREF(values[i])
-    expander.parts.size += count * POINTER
+    if plan.source == p.MODEL and not _has_usual_state(instance, plan, slots):
+        return False
+    expander.parts.count += count
     return True
 
 
 @cython.cfunc
-@cython.inline
 @cython.exceptval(check=False)
-def _find_expected(fields: Object, plan: Plan, values: Objects) -> cython.bint:
-    expected = cython.cast(Object, plan.expected)
-    if cython.cast(cython.pointer[py.PyDictObject], fields).ma_used != py.Py_SIZE(expected):
+def _has_usual_state(model: Object, plan: Plan, first: cython.Py_ssize_t) -> cython.bint:
+    """Whether a model has no extras, no private state, and a fields-set like the last full one."""
+    names: Object = _slot(model, plan, first + 2)
+    if _slot(model, plan, first) != py.Py_None or _slot(model, plan, first + 1) != py.Py_None:
         return False
-    position: cython.Py_ssize_t = 0
-    name: Object = cython.NULL
-    i: cython.Py_ssize_t
-    for i in range(py.Py_SIZE(expected)):
-        py.PyDict_Next(fields, cython.address(position), cython.address(name), values + i)
-        if name != cython.cast(cython.pointer[py.PyTupleObject], expected).ob_item[i]:
-            return False
-    return True
+    if not names or py.Py_TYPE(names) != cython.address(py.PySet_Type):
+        return False
+    table = cython.cast(cython.pointer[py.PySetObject], names)
+    size: cython.Py_ssize_t = (table.mask + 1) * cython.sizeof(py.setentry)
+    full: cython.p_const_char = plan.full_table
+    return size == len(plan.full_table) and memcmp(table.table, full, size) == 0
 
 
 @cython.cfunc
@@ -279,6 +326,7 @@ def _push_state(expander: Expander, state: object, holders: cython.Py_ssize_t) -
         raise RefcountsMislead
     if not isinstance(state, dict) or not _push_fields(expander, fields):
         raise ExportError("an attribute's name is not a string")
+    expander.pin()
     return 0
 
 
@@ -286,11 +334,11 @@ def _push_state(expander: Expander, state: object, holders: cython.Py_ssize_t) -
 @cython.inline
 def _push_attributes(expander: Expander, attributes: object, plan: Plan) -> cython.int:
     """Push an instance's `__dict__`, less its caches."""
-    first: cython.Py_ssize_t = expander.names.size // POINTER
+    first: cython.Py_ssize_t = expander.names.count
     _push_state(expander, attributes, 2)
-    count: cython.Py_ssize_t = expander.names.size // POINTER - first
-    names: Objects = cython.cast(Objects, expander.names.data) + first
-    values: Objects = cython.cast(Objects, expander.parts.data + expander.parts.size) - count
+    count: cython.Py_ssize_t = expander.names.count - first
+    names: Objects = expander.names.items + first
+    values: Objects = expander.parts.items + expander.parts.count - count
     expected = cython.cast(cython.pointer[py.PyTupleObject], plan.expected).ob_item
     kept: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
@@ -302,7 +350,7 @@ def _push_attributes(expander: Expander, attributes: object, plan: Plan) -> cyth
             kept += 1
     if kept < count:
         _drop(cython.address(expander.names), first + kept)
-        expander.pop_to(expander.parts.size // POINTER - count + kept)
+        expander.pop_to(expander.parts.count - count + kept)
     return 0
 
 
@@ -315,9 +363,20 @@ def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.i
         if value and value != py.Py_None:
             _push_named(expander, PRIVATE if i else EXTRA, cython.cast(object, value))
     value = _slot(model, plan, first + 2)
-    fields_set = _fields_set(cython.cast(object, value), plan.stored[2]) if value else 0
+    names = cython.cast(object, value) if value else None
+    fields_set = _fields_set(names, plan.stored[2]) if value else 0
     if fields_set is not None:
-        _push_named(expander, FIELDS_SET, fields_set)
+        return _push_named(expander, FIELDS_SET, fields_set)
+    return _remember_full(plan, names)
+
+
+@cython.cfunc
+def _remember_full(plan: Plan, names: set[Any]) -> cython.int:
+    """Sets that were filled alike have the same table. Holding its keys keeps it meaningful."""
+    keys = frozenset(names)
+    table = cython.cast(cython.pointer[py.PySetObject], names)
+    size: cython.Py_ssize_t = (table.mask + 1) * cython.sizeof(py.setentry)
+    plan.full_table, plan.full_keys = cython.cast(cython.p_char, table.table)[:size], keys
     return 0
 
 

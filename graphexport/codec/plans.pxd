@@ -21,7 +21,10 @@ cdef class Plan:
     cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
     cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
     cdef long long stamp
+    cdef bytes full_table  # the memory of a model's fields-set that held all the declared fields
+    cdef object full_keys
     cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
 
 cdef Plan plan_for(object cls)
+cdef object generation()
 cdef dict slot_offsets(object adapter)

@@ -33,6 +33,8 @@ class Plan:
         self.usual_names: tuple[str, ...] = ()
         self.usual_shape = self.stamp = 0
         self.skipped: frozenset[str] = frozenset()
+        self.full_table = b""
+        self.full_keys: Any = None
         self.offsets = empty()
 
     def __dealloc__(self) -> None:
@@ -43,6 +45,13 @@ class Plan:
 def plan_for(cls: object) -> Plan:
     plan = _plans.get(cls)
     return remember(_plans, cls, _make_plan(cls)) if plan is None else cython.cast(Plan, plan)
+
+
+@cython.cfunc
+def generation() -> object:
+    """An object that stays the same for as long as the plans made so far hold."""
+    token = _plans.get(None)
+    return remember(_plans, None, object()) if token is None else token
 
 
 @cython.cfunc

@@ -8,4 +8,4 @@ cdef struct Table:
     long long probes, compared
     long long most  # the count at which to give up
 
-cdef long long crowding(list keys, list weights, bint is_set, long long most) except -1
+cdef long long crowding(list keys, list weights, bint is_set, long long most)

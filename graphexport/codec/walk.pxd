@@ -4,9 +4,11 @@ from graphexport.codec.addresses cimport Identity
 from graphexport.codec.copies cimport Copies
 from graphexport.codec.layout cimport Object
 from graphexport.codec.nodes cimport Expander
-from graphexport.codec.plans cimport Plan
 from graphexport.wire.buffer cimport Buffer
 from graphexport.wire.tape cimport Tape
+
+cdef enum:
+    RECENT_PLANS = 64
 
 cdef struct Frame:
     Py_ssize_t base, next, end  # its parts on the expander's stack
@@ -30,7 +32,8 @@ cdef class Walk:
     cdef tuple limits
     cdef object hash_budget
     cdef dict class_numbers, classes_by_name
-    cdef Plan plan, other_plan  # the last two used
+    cdef list plans  # those used lately, each at a place that its class's address gives
+    cdef object generation  # of `plans`
     cdef object last_stored
     cdef Py_ssize_t last_class
     cdef dict open_hooks

@@ -16,7 +16,7 @@ from cython.cimports.graphexport.codec.copies import Copies
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander
 from cython.cimports.graphexport.codec.plans import Plan, plan_for
-from cython.cimports.graphexport.codec.walk import Frame, Frames, Words
+from cython.cimports.graphexport.codec.walk import RECENT_PLANS, Frame, Frames
 from cython.cimports.graphexport.wire.buffer import empty, release, reserve
 from cython.cimports.graphexport.wire.tape import Tape
 from cython.cimports.libc.math import fabs
@@ -28,8 +28,7 @@ from graphexport.errors import ExportError, LimitError
 from graphexport.model.record import KINDS
 from graphexport.model.views import plain_scalar
 
-MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 4)
-MAX_RUN = cython.declare(cython.Py_ssize_t, 256)
+MIN_COPY_WEIGHT = cython.declare(cython.Py_ssize_t, 5)
 NEAR = cython.declare(cython.Py_ssize_t, 8)
 
 
@@ -48,8 +47,7 @@ class Walk:
         self.limits: Any = ()
         self.hash_budget: Any = None
         self.last_stored: Any = None
-        self.plan: Any = None
-        self.other_plan: Any = None
+        self.plans: list[Any] = []
         self.class_numbers: dict[Any, int] = {}
         self.classes_by_name: dict[str, type] = {}
         self.open_hooks: dict[int, str] = {}
@@ -66,14 +64,12 @@ def write_root(walk: Walk, root: Object) -> cython.int:
     expander.push(root)
     while True:
         while frame.next < frame.end:
-            parts: Objects = cython.cast(Objects, expander.parts.data) + frame.next
-            most: cython.Py_ssize_t = min(frame.end - frame.next, MAX_RUN)
-            count: cython.Py_ssize_t = _write_run(walk, frame, parts, most)
-            frame.next += count
-            if count < most:
+            if not _write_scalars(walk, frame):
                 frame.next += 1
-                frame = _write_node(walk, frame, parts[count])
-        expander.pop_to(frame.base)
+                frame = _write_node(walk, frame, expander.parts.items[frame.next - 1])
+        if expander.parts.pinned > frame.base:
+            expander.pop_to(frame.base)
+        expander.parts.count = frame.base
         walk.frames.size -= cython.sizeof(Frame)
         if not walk.frames.size:
             return 0
@@ -100,6 +96,7 @@ def _put(walk: Walk, frame: Frames, word: uint64_t) -> cython.int:
     cython.cast(cython.pointer[uint64_t], words.data + words.size)[0] = word
     words.size += 8
     frame.hash = _mix(frame.hash, word)
+    frame.weight += 1
     return 0
 
 
@@ -112,75 +109,57 @@ def _mix(code: uint64_t, word: uint64_t) -> uint64_t:
 
 @cython.cfunc
 @cython.inline
-def _write_run(
-    walk: Walk, frame: Frames, values: Objects, most: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
-    """Write values for as long as they are the commonest scalars, and return how many."""
-    words = cython.address(walk.tape.words)
-    if words.size + 16 * most >= words.capacity:
-        reserve(words, 16 * most)
-    start = out = cython.cast(Words, words.data + words.size)
-    texts: cython.Py_ssize_t = 0
-    count: cython.Py_ssize_t = 0
-    while count < most:
-        value: Object = values[count]
-        cls = py.Py_TYPE(value)
-        if cls == cython.address(py.PyUnicode_Type):
-            out[0] = walk.tape.texts.add_str(value) << 8 | t.STR
-            texts += 1
-        elif cls == cython.address(py.PyLong_Type):
-            overflow: cython.int = 0
-            number: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
-            if overflow:
-                break
-            out = _number_words(out, t.INT, number)
-        elif cls == cython.address(py.PyFloat_Type):
-            real: cython.double = py.PyFloat_AS_DOUBLE(value)
-            if real != real:
-                break  # a NaN equals nothing, so containers find it by identity: it is a node
-            out = _float_words(out, real, walk.level)
-        elif value == py.Py_None or value == py.Py_True or value == py.Py_False:
-            out[0] = t.NONE if value == py.Py_None else t.FALSE + (value == py.Py_True)
-        else:
-            break
-        out += 1
-        count += 1
-    words.size += 8 * (out - start)
-    if frame.height:
-        frame.weight += count + texts
-        frame.hash = _mix_all(frame.hash, start, out)
-    return count
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _mix_all(code: uint64_t, at: Words, end: Words) -> uint64_t:
-    while at < end:
-        code = _mix(code, at[0])
+def _write_scalars(walk: Walk, frame: Frames) -> cython.bint:
+    """Write the frame's next parts while they are common scalars; True if that was all of them."""
+    parts: Objects = walk.expander.parts.items
+    at: cython.Py_ssize_t = frame.next
+    while at < frame.end and _write_scalar(walk, frame, parts[at]):
         at += 1
-    return code
+    frame.next = at
+    return at == frame.end
 
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(check=False)
-def _number_words(out: Words, tag: cython.int, operand: uint64_t) -> Words:
-    """Write one word or two, and return the place of the last."""
+def _write_scalar(walk: Walk, frame: Frames, value: Object) -> cython.bint:
+    cls = py.Py_TYPE(value)
+    if cls == cython.address(py.PyUnicode_Type):
+        frame.weight += 1
+        _put(walk, frame, walk.tape.texts.add_str(value) << 8 | t.STR)
+    elif cls == cython.address(py.PyLong_Type):
+        overflow: cython.int = 0
+        number: int64_t = py.PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
+        if overflow:
+            return False
+        _put_number(walk, frame, t.INT, number)
+    elif cls == cython.address(py.PyFloat_Type):
+        real: cython.double = py.PyFloat_AS_DOUBLE(value)
+        if real != real:
+            return False  # a NaN equals nothing, so containers find it by identity: it is a node
+        _put_float(walk, frame, real)
+    elif value == py.Py_None or cls == cython.address(py.PyBool_Type):
+        _put(walk, frame, (value != py.Py_None) + (value == py.Py_True))
+    else:
+        return False
+    return True
+
+
+@cython.cfunc
+@cython.inline
+def _put_number(walk: Walk, frame: Frames, tag: cython.int, operand: uint64_t) -> cython.int:
     if cython.cast(int64_t, operand << 8) >> 8 == cython.cast(int64_t, operand):
-        out[0] = operand << 8 | tag
-        return out
-    out[0], out[1] = tag | t.WIDE, operand
-    return out + 1
+        return _put(walk, frame, operand << 8 | tag)
+    frame.weight -= 1
+    _put(walk, frame, operand >> 32 << 8 | tag | t.WIDE)
+    return _put(walk, frame, operand << 32 >> 24 | tag | t.WIDE)
 
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(check=False)
-def _float_words(out: Words, value: cython.double, compact: cython.bint) -> Words:
+def _put_float(walk: Walk, frame: Frames, value: cython.double) -> cython.int:
     bits: uint64_t = 0
     memcpy(cython.address(bits), cython.address(value), 8)
-    if compact and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
+    if walk.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
         # Fifteen digits survive a double, so the integer is exact and dropping its zeros is safe.
         scale: cython.int = 8 if fabs(value) < 1e7 else 3
         scaled: cython.double = value * t.POWERS_OF_TEN[scale]
@@ -190,11 +169,12 @@ def _float_words(out: Words, value: cython.double, compact: cython.bint) -> Word
                 digits, scale = digits // 1000, scale - 3
             while scale and digits % 10 == 0:
                 digits, scale = digits // 10, scale - 1
-            return _number_words(out, t.DECIMAL + scale, digits)
-    return _number_words(out, t.FLOAT, bits)
+            return _put_number(walk, frame, t.DECIMAL + scale, digits)
+    return _put_number(walk, frame, t.FLOAT, bits)
 
 
 @cython.cfunc
+@cython.inline
 def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
     """Write a reference to a node, or open it. Return the frame that the walk goes on in."""
     cls = py.Py_TYPE(value)
@@ -206,11 +186,16 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
     elif cls != cython.address(py.PyDict_Type) and cls != cython.address(py.PyList_Type):
         plan = _plan(walk, cls)
         if plan.source == p.SCALAR:
+            walk.expander.pin()
             if _write_rare_scalar(walk, frame, plain_scalar(cython.cast(object, value))):
                 return frame
             plan = plan_for(float)
-    # With one holder and the stack's own reference, a node cannot be met again.
-    alone: cython.bint = walk.expander.trusts_refcounts and py.Py_REFCNT(value) == 2
+    alone: cython.bint = False
+    if walk.expander.trusts_refcounts:
+        # With one holder, besides the stack if that has pinned it, a node cannot be met again.
+        alone = py.Py_REFCNT(value) == 1 + (frame.next <= walk.expander.parts.pinned)
+    else:
+        walk.expander.pin()
     number: cython.Py_ssize_t = (
         a.NEW if alone and frame.node >= 0 else walk.identity.meet(value, walk.nodes)
     )
@@ -222,7 +207,7 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
     size: cython.Py_ssize_t = walk.expander.expand(value, plan)
     if number == a.REPEATED:
         walk.repeated_words += size + 1
-    elif not alone:
+    elif not walk.expander.trusts_refcounts:
         walk.identity.note(walk.expander, size)
     return _open(walk, frame.hooks, size, number == a.NEW)
 
@@ -242,26 +227,28 @@ def _is_open(walk: Walk, node: cython.Py_ssize_t) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
+@cython.boundscheck(False)
 def _plan(walk: Walk, cls: cython.pointer[py.TypeSlots]) -> Plan:
-    """`plan_for`, quick where one or two classes take turns."""
-    if walk.plan is None or walk.plan.cls is not cython.cast(object, cls):
-        walk.plan, walk.other_plan = walk.other_plan, walk.plan
-        if walk.plan is None or walk.plan.cls is not cython.cast(object, cls):
-            walk.plan = plan_for(cython.cast(object, cls))
-    return walk.plan
+    """`plan_for`, without hashing a class that was met lately."""
+    address: cython.size_t = cython.cast(cython.size_t, cls)
+    place: cython.size_t = (address >> 4 ^ address >> 10) % RECENT_PLANS
+    plan = cython.cast(Plan, walk.plans[place])
+    if plan is None or plan.cls is not cython.cast(object, cls):
+        walk.expander.pin()
+        walk.plans[place] = plan = plan_for(cython.cast(object, cls))
+    return plan
 
 
 @cython.cfunc
 def _write_rare_scalar(walk: Walk, frame: Frames, value: object) -> cython.bint:
     """Write bytes, a big integer or the plain value of a subclass. A NaN is no scalar."""
-    pointer: Object = cython.cast(Object, value)
-    if _write_run(walk, frame, cython.address(pointer), 1):
+    if _write_scalar(walk, frame, cython.cast(Object, value)):
         return True
     if type(value) is float:
         return False
     texts = walk.tape.texts
     entry: uint64_t = texts.add_bytes(value) if type(value) is bytes else texts.add_big_int(value)
-    frame.weight += 2
+    frame.weight += 1
     _put(walk, frame, entry << 8 | t.STR)
     return True
 
@@ -287,9 +274,7 @@ def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bi
     """Write the token of the node just expanded, and push its frame."""
     expander: Expander = walk.expander
     word: uint64_t = _operand(walk, expander, size) << 8 | expander.tag
-    end: cython.Py_ssize_t = cython.cast(cython.size_t, expander.parts.size) // cython.sizeof(
-        Object
-    )
+    end: cython.Py_ssize_t = expander.parts.count
     start: cython.Py_ssize_t = walk.tape.words.size >> 3
     if walk.nodes & 0xFFF == 0xFFF:
         _check_progress(walk, start)
@@ -320,7 +305,7 @@ def _close(walk: Walk, frame: Frames, parent: Frames) -> cython.int:
     elif parent.height:
         parent.height = max(parent.height, frame.height + 1)
         parent.hash = _mix(parent.hash, frame.hash)
-        parent.weight += frame.weight + 1
+        parent.weight += frame.weight
     return 0
 
 
@@ -334,6 +319,7 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
         owner: cython.Py_ssize_t = -1
         if expander.stored is not None:
             if expander.stored is not walk.last_stored:
+                expander.pin()
                 walk.last_class = _class_number(walk, expander.stored, expander.plan)
                 walk.last_stored = expander.stored
             owner = walk.last_class
@@ -344,10 +330,10 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
             expander.plan.usual_shape = walk.tape.shape(owner, names, size)
             expander.plan.stamp = walk.stamp
             return expander.plan.usual_shape
-        return walk.tape.shape(owner, cython.cast(Objects, expander.names.data), size)
+        return walk.tape.shape(owner, expander.names.items, size)
     if expander.tag != t.STANDARD:
         return size
-    parts: Objects = cython.cast(Objects, expander.parts.data + expander.parts.size) - size
+    parts: Objects = expander.parts.items + expander.parts.count - size
     if expander.plan.source == p.ATOM:
         walk.tape.unwritten += text_cost(parts, size)
     elif expander.plan.standard.stride:
@@ -393,7 +379,9 @@ def _check_keys(walk: Walk, standard: Any, parts: Objects, size: cython.Py_ssize
 
 @cython.cfunc
 def _check_progress(walk: Walk, words: cython.Py_ssize_t) -> cython.int:
-    py.PyErr_CheckSignals()
+    if walk.nodes & 0xFFFFF == 0xFFFFF or walk.expander.parts.pinned:
+        walk.expander.pin()
+        py.PyErr_CheckSignals()
     if words > walk.most_words:
         raise LimitError(f"the graph has more values than Limits.values, {walk.limits[1]}")
     return 0

@@ -34,6 +34,7 @@ class Window(Identity):  # type: ignore[misc]
         self.placed: list[Any] = []
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
         position: cython.Py_ssize_t = self.addresses.add(node).number
         if position >= 0:
@@ -56,6 +57,7 @@ class Window(Identity):  # type: ignore[misc]
         return a.NEW
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def note(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
         return cython.cast(Entry, self.placed[-1]).take_snapshot(expander, size)
 
@@ -153,8 +155,9 @@ def _matches(
     if entry.constant:
         return not depth or repr(entry.node) == repr(cython.cast(object, node))
     expander: Expander = window.expander
-    base: cython.Py_ssize_t = expander.parts.size // cython.sizeof(Object)
+    base: cython.Py_ssize_t = expander.parts.count
     size: cython.Py_ssize_t = expander.expand(node, find_plan(node))
+    expander.pin()
     if size != entry.size or expander.stored != entry.stored or not _same_names(expander, entry):
         return False
     if expander.temporary or depth:
@@ -162,7 +165,7 @@ def _matches(
     i: cython.Py_ssize_t
     for i in range(size):
         old: Object = entry.parts[i]
-        new: Object = cython.cast(Objects, expander.parts.data)[base + i]
+        new: Object = expander.parts.items[base + i]
         if old == new:
             if not _link(window, holder, old, links):
                 return False
@@ -180,16 +183,16 @@ def _matches(
 @cython.cfunc
 def _same_names(expander: Expander, entry: Entry) -> cython.bint:
     """Either side has no names if it is a sequence, or has the usual fields of its class."""
-    if not entry.named and not expander.names.size:
+    if not entry.named and not expander.names.count:
         return True
     plan = expander.plan
     usual: Objects = cython.NULL
-    if not entry.named or not expander.names.size:
+    if not entry.named or not expander.names.count:
         if plan is None or len(plan.usual_names) != entry.size:
             return False
         usual = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
     old: Objects = entry.parts + entry.size if entry.named else usual
-    new: Objects = cython.cast(Objects, expander.names.data) if expander.names.size else usual
+    new: Objects = expander.names.items if expander.names.count else usual
     i: cython.Py_ssize_t = 0
     while i < entry.size and cython.cast(str, old[i]) == cython.cast(str, new[i]):
         i += 1

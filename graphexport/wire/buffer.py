@@ -65,6 +65,7 @@ def recycle(buffer: cython.pointer[Buffer]) -> cython.void:
 
 
 @cython.cfunc
+@cython.exceptval(-1)
 def put_varint(buffer: cython.pointer[Buffer], value: uint64_t) -> cython.int:
     out: cython.p_uchar = reserve(buffer, 10)
     while value >= 0x80:
@@ -77,6 +78,7 @@ def put_varint(buffer: cython.pointer[Buffer], value: uint64_t) -> cython.int:
 
 
 @cython.cfunc
+@cython.exceptval(-1)
 def take_varint(cursor: cython.pointer[Cursor]) -> uint64_t:
     value: uint64_t = 0
     shift: cython.int = 0

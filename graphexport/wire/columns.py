@@ -24,7 +24,7 @@ from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Wor
 from cython.cimports.graphexport.wire.digits import digit_difference, outline
 from cython.cimports.graphexport.wire.packing import NumberPacker
 from cython.cimports.graphexport.wire.tape import Shape, Tape
-from cython.cimports.graphexport.wire.texts import PyUnicode_IS_COMPACT_ASCII, Text, Texts
+from cython.cimports.graphexport.wire.texts import Held, Text, Texts
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -107,14 +107,14 @@ def _add_column(layout: ColumnLayout) -> cython.int:
 def _assign_columns(layout: ColumnLayout) -> cython.int:
     tape: Tape = layout.tape
     shape_uses = cython.cast(
-        cython.p_longlong, zeroed(cython.address(layout.levels), 8 * tape.shape_count)
+        cython.p_longlong, zeroed(cython.address(layout.levels), 8 * (tape.shape_count + 8))
     )
     words = cython.cast(Words, tape.words.data)
-    i: cython.Py_ssize_t = 0
-    while i < tape.words.size // 8:
-        if words[i] & 0xFF == t.SHAPED:
-            shape_uses[words[i] >> 8] += 1
-        i += 2 if words[i] & t.WIDE else 1
+    i: cython.Py_ssize_t
+    for i in range(tape.words.size // 8):
+        # Every other token counts for a spare shape, which is quicker than telling them apart.
+        shaped: uint64_t = -cython.cast(uint64_t, words[i] & 0xFF == t.SHAPED)
+        shape_uses[words[i] >> 8 & shaped | (tape.shape_count + (i & 7)) & ~shaped] += 1
 
     # Until a name has its column, its place holds minus the number of its uses.
     columns = cython.cast(
@@ -154,7 +154,7 @@ def _distribute(layout: ColumnLayout) -> cython.int:
         operand: int64_t = cython.cast(int64_t, words[i]) >> 8
         if words[i] & t.WIDE:
             i += 1
-            operand = words[i]
+            operand = cython.cast(uint64_t, operand) << 32 | words[i] >> 8
         i += 1
         _put(layout, cython.cast(Columns, layout.columns.data)[level.column], tag, operand)
         if t.LIST <= tag <= t.STANDARD:
@@ -215,8 +215,9 @@ def _put_text(
     word: uint64_t = texts.token(entry)
     if word & 0xFF == t.TEXT_REF or word == t.NEXT_TEXT:
         return _put_token(column, word & 0xFF, word >> 8)
-    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
-    ended: cython.bint = text.tag == t.STR and text.size < t.LONG_TEXT
+    tag: cython.int = word & 0xFF
+    text: Held = texts.find(entry)
+    ended: cython.bint = tag == t.STR and text.size < t.LONG_TEXT
     if ended and _put_renumbered(column, text):
         return 0
     if text.size >= t.LONG_TEXT or (ended and column.strings <= t.MODELS):
@@ -226,21 +227,20 @@ def _put_text(
         memcpy(out, text.data, text.size)
         if ended:
             out[text.size] = t.END
-    return _put_token(column, t.ENDED_STR if ended else text.tag, text.size)
+    return _put_token(column, t.ENDED_STR if ended else tag, text.size)
 
 
 @cython.cfunc
 @cython.inline
-def _put_renumbered(column: cython.pointer[Column], text: cython.pointer[Text]) -> cython.bint:
+def _put_renumbered(column: cython.pointer[Column], text: Held) -> cython.bint:
     """Write `text` as a change of digits in a recent string, if it is one, and remember it."""
     newest: cython.size_t = column.strings
     column.strings += 1
     if column.failures >= MAX_FAILURES:
         return False
-    usable: cython.bint = text.size >= MIN_RENUMBERED and PyUnicode_IS_COMPACT_ASCII(text.owner)
-    looks: uint32_t = outline(text.data, text.size) if usable else 0
+    looks: uint32_t = outline(text.data, text.size) if text.size >= MIN_RENUMBERED else 0
     difference: int64_t = 0
-    back: cython.size_t = 0 if usable else t.MODELS
+    back: cython.size_t = 0 if looks else t.MODELS
     while back < t.MODELS:
         place: cython.size_t = (newest - 1 - back) % t.MODELS
         if column.outlines[place] == looks and digit_difference(
@@ -329,13 +329,12 @@ def _gather(layout: ColumnLayout) -> cython.int:
 @cython.cfunc
 def _add_shared_text(layout: ColumnLayout) -> cython.int:
     """Add the text that lies in the order of the walk, in few pieces and with little copying."""
-    texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
     entries = cython.cast(cython.p_uint, layout.shared_texts.data)
     joined = cython.address(layout.levels)
     joined.size = 0
     i: cython.Py_ssize_t
     for i in range(layout.shared_texts.size // 4):
-        text = texts + entries[i]
+        text: Held = layout.tape.texts.find(entries[i])
         if text.size < MIN_VIEWED:
             memcpy(_room(joined, text.size), text.data, text.size)
         else:

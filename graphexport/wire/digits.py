@@ -22,16 +22,20 @@ MAX_PLACE = cython.declare(int64_t, 1_000_000_000_000_000_000)
 @cython.cfunc
 @cython.exceptval(check=False)
 def outline(text: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
-    """Hash 8 to 255 ASCII bytes, whichever digits they have. The low byte is `size`."""
+    """Hash 8 to 255 bytes, whichever digits they have. The low byte is `size`; 0 if not ASCII."""
     ones: uint64_t = 0x0101010101010101
     code: uint64_t = 0
     word: uint64_t = 0
+    bits: uint64_t = 0
     i: cython.Py_ssize_t
     for i in range(0, size, 8):
         memcpy(cython.address(word), text + min(i, size - 8), 8)
+        bits |= word
         digits: uint64_t = (word + 0x50 * ones) & ~(word + 0x46 * ones) & 0x80 * ones
         word &= ~((digits >> 7) * 0x0F)
         code = (code << 5 | code >> 59) + word
+    if bits & 0x80 * ones:
+        return 0
     return (code * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 40) << 8 | size
 
 

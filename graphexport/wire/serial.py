@@ -5,7 +5,7 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, reserve
 from cython.cimports.graphexport.wire.serial import Gap
 from cython.cimports.graphexport.wire.tape import Tape
-from cython.cimports.graphexport.wire.texts import Text, Texts
+from cython.cimports.graphexport.wire.texts import CHUNK, HELD, Text, Texts
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -66,7 +66,7 @@ def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[Buffer]
             if tag == t.STR:
                 out = _put_text(layout, texts, operand, out)
             elif tag & t.WIDE:
-                out = _put(out, tag ^ t.WIDE, at[0])
+                out = _put(out, tag ^ t.WIDE, cython.cast(uint64_t, operand) << 32 | at[0] >> 8)
                 at += 1
             else:
                 out = _put(out, tag, operand)
@@ -85,7 +85,11 @@ def _put_text(
     out = _put(out, tag, word >> 8)
     if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
         return out
-    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    short = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    if short.size != HELD:
+        memcpy(out, short.content.chunk + CHUNK - short.size, CHUNK)
+        return out + short.size
+    text = short.content.held
     if text.size < t.LONG_TEXT:
         memcpy(out, text.data, text.size)
         return out + text.size

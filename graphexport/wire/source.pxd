@@ -45,11 +45,11 @@ cdef class Source:
     cdef uint64_t operand
 
     cdef int open(self, object payload, tuple limits, bint lone)
-    cdef int read_run(self, Py_ssize_t most, int column, unsigned short* columns)
+    cdef int read_run(self, Py_ssize_t most, int column, unsigned short* columns) except? -1
     cdef object read(self, int column)
     cdef int peek(self) noexcept
-    cdef int claim(self, uint64_t parts)
-    cdef int charge(self, Py_ssize_t values)
+    cdef int claim(self, uint64_t parts) except? -1
+    cdef int charge(self, Py_ssize_t values) except? -1
     cdef int close(self)
 
 cdef object STRUCTURE

@@ -76,6 +76,7 @@ class Source:
         return 0
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def read_run(
         self, most: cython.Py_ssize_t, column: cython.int, columns: cython.p_ushort
     ) -> cython.int:
@@ -109,6 +110,7 @@ class Source:
         return tokens.at[0] if tokens.at[0] < t.TAGS else t.MEANING[tokens.at[0]].tag
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def claim(self, parts: uint64_t) -> cython.int:
         """Set tokens aside for a container's parts, before anything is allocated for them."""
         if parts > cython.cast(uint64_t, self.tokens_left):
@@ -117,6 +119,7 @@ class Source:
         return self.charge(parts)
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def charge(self, values: cython.Py_ssize_t) -> cython.int:
         self.values_left -= values
         if self.values_left < 0:

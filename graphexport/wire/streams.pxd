@@ -31,4 +31,4 @@ cdef class Streams:
     cdef bint exhausted(self) noexcept
     cdef void close(self) noexcept
 
-cdef uint64_t next_number(Stream* stream)
+cdef uint64_t next_number(Stream* stream) except? -1

@@ -199,6 +199,7 @@ def _read_table(rest: cython.pointer[Cursor], stream: cython.pointer[Stream]) ->
 
 
 @cython.cfunc
+@cython.exceptval(-1)
 def next_number(stream: cython.pointer[Stream]) -> uint64_t:
     if stream == cython.NULL or stream.done == stream.count:
         raise FormatError("a column has run out of numbers")

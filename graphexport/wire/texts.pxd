@@ -4,28 +4,46 @@ from libc.stdint cimport uint32_t, uint64_t
 from graphexport.wire.buffer cimport Buffer
 
 cdef extern from "Python.h":
+    ctypedef struct PyCompactUnicodeObject:
+        const char* utf8  # NULL until something has asked for it
+        Py_ssize_t utf8_length
+
     bint PyUnicode_IS_COMPACT_ASCII(PyObject*)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
     void* PyUnicode_DATA(PyObject*)
     Py_ssize_t Py_REFCNT(PyObject*)
     const char* PyUnicode_AsUTF8AndSize(PyObject*, Py_ssize_t*) except NULL
+    bint PyGC_Disable()
+    bint PyGC_Enable()
 
 cdef enum:
+    CHUNK = 32  # text is hashed in pieces of this size, and one piece fits into an entry
+    HELD = 0xFF
     COSTLY = 4096  # text of this length is read through once, however often its object occurs
 
-cdef struct Text:
+cdef struct Held:
     PyObject* owner  # a strong reference, which keeps `data` alive
     const char* data
     Py_ssize_t size
+
+cdef union Content:
+    uint64_t words[4]
+    char chunk[32]  # zeros, then the text
+    Held held
+
+cdef struct Text:
     int number  # on the wire; -1 until the text is written
-    int tag  # STR, BYTES or BIG_INT
+    unsigned char tag  # STR, BYTES or BIG_INT
+    unsigned char size  # of the text in `content.chunk`, or HELD
+    Content content
 
 cdef struct Slot:
     uint32_t hash
     uint32_t entry  # 1 + a position in `entries`; 0 in a free slot
 
 cdef class Texts:
-    cdef Buffer entries, slots
+    cdef Buffer entries  # with room for one more, so a CHUNK can be read from the start of any text
+    cdef Buffer slots
     cdef Py_ssize_t count, total_size
     cdef uint32_t mask
     cdef int written, last_ref
@@ -35,9 +53,10 @@ cdef class Texts:
     cdef Py_ssize_t repeated_size  # of the costly objects that equalled an entry
     cdef bint hashed_whole
 
-    cdef Py_ssize_t add_str(self, PyObject* text)
+    cdef Py_ssize_t add_str(self, PyObject* text) except? -1
     cdef Py_ssize_t add_bytes(self, bytes data)
     cdef Py_ssize_t add_big_int(self, object number)
+    cdef Held find(self, Py_ssize_t entry) noexcept
     cdef int rewind(self, Py_ssize_t count, Py_ssize_t encoded)
     cdef uint64_t token(self, Py_ssize_t entry) noexcept
     cdef void unnumber(self) noexcept

@@ -2,37 +2,34 @@
 
 Entries are told apart by value, so the output does not depend on which equal strings are one
 object. The hash is NH (from UMAC) under a key drawn at start-up, so input cannot aim at it.
+Adding a string runs no user code, not even a finalizer: the walk holds borrowed references.
 """
 
 import os
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.wire.texts as x
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
-from cython.cimports.graphexport.wire.texts import (
-    COSTLY,
-    Py_REFCNT,
-    PyUnicode_AsUTF8AndSize,
-    PyUnicode_DATA,
-    PyUnicode_GET_LENGTH,
-    PyUnicode_IS_COMPACT_ASCII,
-    Slot,
-    Text,
-)
+from cython.cimports.graphexport.wire.texts import CHUNK, COSTLY, HELD, Content, Held, Slot, Text
 from cython.cimports.libc.stdint import uint32_t, uint64_t
-from cython.cimports.libc.string import memcmp, memcpy
-from xxhash import xxh3_64_intdigest
+from cython.cimports.libc.string import memcmp, memcpy, memset
 
 from graphexport.errors import LimitError
 
 PRUNE_AFTER = cython.declare(cython.Py_ssize_t, 1 << 22)
+SPREAD = cython.declare(uint64_t, 0x9E3779B97F4A7C15)
 
-KEY = cython.declare(uint32_t[72])
+KEY = cython.declare(uint64_t[40])
 _secret: bytes = os.urandom(cython.sizeof(KEY))
 memcpy(KEY, PyBytes_AS_STRING(_secret), cython.sizeof(KEY))
+
+# The chunk that starts at byte n of this keeps the last n bytes of another.
+TAIL_MASKS = cython.declare(cython.char[64])
+memset(TAIL_MASKS + CHUNK, 0xFF, CHUNK)
 
 
 @cython.final
@@ -54,18 +51,23 @@ class Texts:
         release(cython.address(self.slots))
 
     @cython.cfunc
+    @cython.exceptval(-1)
     def add_str(self, text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
         """Return the entry of an exact `str`, adding one if need be."""
-        size: cython.Py_ssize_t = 0
+        size: cython.Py_ssize_t
         data: cython.p_const_char
-        if PyUnicode_GET_LENGTH(text) >= COSTLY:
-            return _add_costly(self, cython.cast(object, text))
-        if PyUnicode_IS_COMPACT_ASCII(text):
-            data = cython.cast(cython.p_const_char, PyUnicode_DATA(text))
-            size = PyUnicode_GET_LENGTH(text)
+        if x.PyUnicode_IS_COMPACT_ASCII(text):
+            data = cython.cast(cython.p_const_char, x.PyUnicode_DATA(text))
+            size = x.PyUnicode_GET_LENGTH(text)
+            if size <= CHUNK:
+                # The object's header is longer than a chunk, so this reads nothing outside it.
+                return _add_short(self, data + size - CHUNK, size, t.STR)
         else:
-            data = _utf8(self, text, cython.address(size))
-        return _add(self, text, data, size, t.STR)
+            data = cython.cast(cython.pointer[x.PyCompactUnicodeObject], text).utf8
+            size = cython.cast(cython.pointer[x.PyCompactUnicodeObject], text).utf8_length
+        if data and size < COSTLY:
+            return _add(self, text, data, size, t.STR)
+        return _add_without_collector(self, cython.cast(object, text))
 
     @cython.cfunc
     def add_bytes(self, data: bytes) -> cython.Py_ssize_t:
@@ -75,6 +77,16 @@ class Texts:
     def add_big_int(self, number: Any) -> cython.Py_ssize_t:
         costly: cython.bint = number.bit_length() >= 8 * COSTLY
         return _add_costly(self, number) if costly else _add_any(self, number)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def find(self, entry: cython.Py_ssize_t) -> Held:
+        """Where an entry's bytes are, until the next one is added."""
+        text = cython.cast(cython.pointer[Text], self.entries.data) + entry
+        if text.size == HELD:
+            return text.content.held
+        data: cython.p_const_char = text.content.chunk + CHUNK - text.size
+        return Held(cython.NULL, data, text.size)
 
     @cython.cfunc
     def rewind(self, count: cython.Py_ssize_t, encoded: cython.Py_ssize_t) -> cython.int:
@@ -95,7 +107,7 @@ class Texts:
         if text.number < 0:
             text.number = self.written
             self.written += 1
-            return cython.cast(uint64_t, text.size) << 8 | text.tag
+            return cython.cast(uint64_t, self.find(entry).size) << 8 | text.tag
         follows: cython.bint = text.number == self.last_ref + 1
         self.last_ref = text.number
         return t.NEXT_TEXT if follows else cython.cast(uint64_t, text.number) << 8 | t.TEXT_REF
@@ -128,8 +140,19 @@ def _drop_entries(texts: Texts, kept: cython.Py_ssize_t) -> cython.void:
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
     while texts.count > kept:
         texts.count -= 1
-        texts.total_size -= entries[texts.count].size
-        Py_XDECREF(entries[texts.count].owner)
+        texts.total_size -= texts.find(texts.count).size
+        if entries[texts.count].size == HELD:
+            Py_XDECREF(entries[texts.count].content.held.owner)
+
+
+@cython.cfunc
+def _add_without_collector(texts: Texts, text: str) -> cython.Py_ssize_t:
+    collecting: cython.bint = x.PyGC_Disable()
+    try:
+        return _add_costly(texts, text) if len(text) >= COSTLY else _add_any(texts, text)
+    finally:
+        if collecting:
+            x.PyGC_Enable()
 
 
 @cython.cfunc
@@ -154,7 +177,7 @@ def _add_costly(texts: Texts, value: object) -> cython.Py_ssize_t:
     encoded: cython.Py_ssize_t = len(texts.encoded)
     texts.hashed_whole = False
     entry: cython.Py_ssize_t = _add_any(texts, value)
-    text = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    text: Held = texts.find(entry)
     is_owner: cython.bint = cython.cast(object, text.owner) is value
     if not is_owner or texts.hashed_whole or len(texts.encoded) > encoded:
         if texts.unpruned < 0:
@@ -170,7 +193,7 @@ def _prune(texts: Texts) -> cython.int:
     """Let go of the objects that nobody else holds, such as equal pages of earlier items."""
     texts.unpruned = PRUNE_AFTER
     for address, (_, value, size) in list(texts.by_address.items()):
-        if Py_REFCNT(cython.cast(cython.pointer[PyObject], value)) > 2:
+        if x.Py_REFCNT(cython.cast(cython.pointer[PyObject], value)) > 2:
             texts.unpruned += size
         else:
             del texts.by_address[address]
@@ -182,10 +205,11 @@ def _utf8(
     texts: Texts, text: cython.pointer[PyObject], size: cython.pointer[cython.Py_ssize_t]
 ) -> cython.p_const_char:
     try:
-        return PyUnicode_AsUTF8AndSize(text, size)
+        return x.PyUnicode_AsUTF8AndSize(text, size)
     except UnicodeEncodeError:
         encoded: bytes = cython.cast(str, text).encode("utf-8", "surrogatepass")
-    if encoded not in texts.encoded:  # Not setdefault, for the reason given in tape.py.
+    # Not setdefault: out of memory, CPython 3.13.0's leaves a dict on which popitem hangs.
+    if encoded not in texts.encoded:
         texts.encoded[encoded] = encoded
     encoded = texts.encoded[encoded]
     size[0] = len(encoded)
@@ -193,7 +217,6 @@ def _utf8(
 
 
 @cython.cfunc
-@cython.inline
 def _add(
     texts: Texts,
     owner: cython.pointer[PyObject],
@@ -201,30 +224,91 @@ def _add(
     size: cython.Py_ssize_t,
     tag: cython.int,
 ) -> cython.Py_ssize_t:
+    if size > CHUNK:
+        return _add_held(texts, Held(owner, data, size), tag)
+    content = cython.declare(Content)
+    memset(content.chunk, 0, CHUNK)
+    memcpy(content.chunk + CHUNK - size, data, size)
+    return _add_short(texts, content.chunk, size, tag)
+
+
+@cython.cfunc
+@cython.inline
+def _add_short(
+    texts: Texts, chunk: cython.p_const_char, size: cython.Py_ssize_t, tag: cython.int
+) -> cython.Py_ssize_t:
+    """Add the last `size` bytes of `chunk`. No branch depends on the size, which is hard to guess."""
     if texts.count * 2 >= texts.mask:
         _grow(texts)
+    content = cython.declare(Content)
+    i: cython.int
+    for i in range(4):
+        content.words[i] = _word(chunk + 8 * i) & _word(TAIL_MASKS + size + 8 * i)
+    code: uint32_t = _finish(_hash_chunk(content.chunk, 0), size, tag)
     slots = cython.cast(cython.pointer[Slot], texts.slots.data)
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
-    code: uint32_t = _hash(data, size) + tag
-    sampled: cython.bint = size >= t.LONG_TEXT
     at: uint32_t = code & texts.mask
     while slots[at].entry:
         if slots[at].hash == code:
             text = entries + slots[at].entry - 1
-            alike: cython.bint = text.size == size and text.tag == tag
-            if alike and (text.data == data or memcmp(text.data, data, size) == 0):
+            differences: uint64_t = text.size ^ size | text.tag ^ tag
+            for i in range(4):
+                differences |= text.content.words[i] ^ content.words[i]
+            if not differences:
+                return slots[at].entry - 1
+        at = (at + 1) & texts.mask
+    text = entries + texts.count
+    text.size = size
+    for i in range(4):
+        text.content.words[i] = content.words[i]
+    return _file(texts, slots + at, code, size, tag)
+
+
+@cython.cfunc
+@cython.inline
+def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
+    if texts.count * 2 >= texts.mask:
+        _grow(texts)
+    slots = cython.cast(cython.pointer[Slot], texts.slots.data)
+    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    sampled: cython.bint = held.size >= t.LONG_TEXT
+    total: uint64_t = _hash_ends(held) if sampled else _hash_stretch(held.data, held.size)
+    code: uint32_t = _finish(total, held.size, tag)
+    at: uint32_t = code & texts.mask
+    while slots[at].entry:
+        text = entries + slots[at].entry - 1
+        if slots[at].hash == code and text.size == HELD and text.tag == tag:
+            other: Held = text.content.held
+            alike: cython.bint = other.size == held.size
+            if alike and (other.data == held.data or memcmp(other.data, held.data, held.size) == 0):
                 return slots[at].entry - 1
             if alike and sampled:
                 # Only the first long text with these ends is filed under them.
                 sampled, texts.hashed_whole = False, True
-                code = _hash_whole(data, size)
+                code = _finish(_hash_whole(held), held.size, tag)
                 at = code - 1
         at = (at + 1) & texts.mask
-    Py_XINCREF(owner)
-    entries[texts.count] = Text(owner, data, size, -1, tag)
+    Py_XINCREF(held.owner)
+    entries[texts.count].size, entries[texts.count].content.held = HELD, held
+    return _file(texts, slots + at, code, held.size, tag)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _file(
+    texts: Texts,
+    slot: cython.pointer[Slot],
+    code: uint32_t,
+    size: cython.Py_ssize_t,
+    tag: cython.int,
+) -> cython.Py_ssize_t:
+    """Finish the next entry, whose content is in place."""
+    text = cython.cast(cython.pointer[Text], texts.entries.data) + texts.count
+    text.number, text.tag = -1, tag
     texts.count += 1
     texts.total_size += size
-    slots[at] = Slot(code, texts.count)
+    slot[0] = Slot(code, texts.count)
     return texts.count - 1
 
 
@@ -234,7 +318,7 @@ def _grow(texts: Texts) -> cython.int:
         raise LimitError("a block cannot hold more than a thousand million distinct strings")
     old_count: uint32_t = texts.mask + 1 if texts.mask else 0
     count: uint32_t = 64 if not old_count else old_count * (4 if old_count < 1 << 16 else 2)
-    reserve(cython.address(texts.entries), (count // 2 + 1) * cython.sizeof(Text))
+    reserve(cython.address(texts.entries), (count // 2 + 2) * cython.sizeof(Text))
     old: Buffer = texts.slots
     grown: Buffer = empty() if old_count else old
     slots = cython.cast(
@@ -280,44 +364,59 @@ def _unfile(slots: cython.pointer[Slot], mask: uint32_t, kept: uint32_t) -> cyth
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _hash(data: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
-    """Hash a short text whole, and a long one by its length and its two ends."""
-    total: uint64_t
-    i: cython.Py_ssize_t
-    if size >= t.LONG_TEXT:
-        total = 0
-        for i in range(0, 64, 8):
-            total += _nh(data + i, data + size - 4 - i, i // 4)
-            total += _nh(data + i + 4, data + size - 8 - i, 16 + i // 4)
-    elif size >= 8:
-        total = _nh(data + size - 8, data + size - 4, 64)
-        for i in range(0, size - 8, 8):
-            total += _nh(data + i, data + i + 4, i // 4)
-    elif size >= 4:
-        total = _nh(data, data + size - 4, 0)
-    else:
-        total = 0
-        for i in range(size):
-            total = total << 8 | cython.cast(cython.uchar, data[i])
-        total *= KEY[0] | 1
-    total += cython.cast(uint64_t, KEY[66]) * size
-    return (total ^ total >> 32) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 32
+def _word(data: cython.p_const_char) -> uint64_t:
+    word: uint64_t = 0
+    memcpy(cython.address(word), data, 8)
+    return word
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _nh(left: cython.p_const_char, right: cython.p_const_char, key: cython.Py_ssize_t) -> uint64_t:
-    a: uint32_t = 0
-    b: uint32_t = 0
-    memcpy(cython.address(a), left, 4)
-    memcpy(cython.address(b), right, 4)
-    a += KEY[key]
-    b += KEY[key + 1]
-    return cython.cast(uint64_t, a) * b
+def _hash_chunk(data: cython.p_const_char, position: cython.size_t) -> uint64_t:
+    """Each of nine positions has its own part of the key."""
+    total: uint64_t = 0
+    i: cython.int
+    for i in range(4):
+        word: uint64_t = _word(data + 8 * i) + KEY[4 * position + i]
+        total += (word >> 32) * cython.cast(uint32_t, word)
+    return total
 
 
 @cython.cfunc
-def _hash_whole(data: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
-    seed: uint64_t = cython.cast(uint64_t, KEY[68]) << 32 | KEY[69]
-    return xxh3_64_intdigest(data[:size], seed) & 0xFFFFFFFF
+@cython.inline
+@cython.exceptval(check=False)
+def _hash_stretch(data: cython.p_const_char, size: cython.size_t) -> uint64_t:
+    """Hash one to eight chunks' worth of bytes."""
+    total: uint64_t = _hash_chunk(data + size - CHUNK, 8)
+    i: cython.size_t
+    for i in range((size - 1) // CHUNK):
+        total += _hash_chunk(data + CHUNK * i, i)
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hash_ends(text: Held) -> uint64_t:
+    start: uint64_t = _hash_stretch(text.data, 2 * CHUNK)
+    return start * SPREAD + _hash_stretch(text.data + text.size - 2 * CHUNK, 2 * CHUNK)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _hash_whole(text: Held) -> uint64_t:
+    total: uint64_t = 0
+    start: cython.Py_ssize_t
+    for start in range(0, text.size, 256):
+        stretch = text.data + min(start, text.size - t.LONG_TEXT)
+        total = (total ^ total >> 29) * (KEY[37] | 1) + _hash_stretch(stretch, t.LONG_TEXT)
+    return total
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _finish(total: uint64_t, size: cython.Py_ssize_t, tag: cython.int) -> uint32_t:
+    total += KEY[36] * (size << 2 | tag & 3)
+    return (total ^ total >> 32) * SPREAD >> 32

@@ -34,7 +34,8 @@ cdef enum:
     # A STANDARD token's operand is the number of its parts, shifted over its type's code.
     CODE_BITS = 5
 
-    # On a tape, a word is an operand shifted over its tag; with WIDE, the next word is the operand.
+    # On a tape, a word is an operand shifted over its tag. One that does not fit takes two words
+    # with WIDE added to the tag: its high half, then its low half.
     WIDE = 0x80
 
     # Text from this length on is never moved among the short text, nor hashed whole if avoidable.
