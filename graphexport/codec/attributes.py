@@ -15,10 +15,23 @@ INLINE_VALUES_FLAG = cython.declare(cython.ulong, 1 << 2)  # of a type, from 3.1
 
 
 @cython.cfunc
+def attributes_of(instance: object) -> object:
+    """The `__dict__`, which is made if need be."""
+    # CPython 3.11 may collect while it makes one. If a finalizer or another thread then asks for
+    # the same one, two dicts own one array, and each frees it.
+    collecting: cython.bint = py.PyGC_Disable()
+    try:
+        return py.PyObject_GenericGetDict(instance, cython.NULL)
+    finally:
+        if collecting:
+            py.PyGC_Enable()
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
 def read_attributes(instance: Object, names: Object, values: Objects) -> cython.bint:
     """Borrow the attributes, if they are the tuple `names` and nothing else holds their dict."""
-    if not _is_known(instance):
+    if not _is_known(py.Py_TYPE(instance)):
         return False
     fields = cython.cast(cython.pointer[py.PyDictObject], _dict_of(instance))
     if not fields:
@@ -28,6 +41,51 @@ def read_attributes(instance: Object, names: Object, values: Objects) -> cython.
     if fields.ma_values:
         return _read_array(fields.ma_values, fields.ma_keys, names, values)
     return _read_entries(fields, names, values)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def has_shared_keys(cls: Object, names: Object) -> cython.bint:
+    """Whether a class's keys begin with the tuple `names`. If so, they always will."""
+    if not _is_known(cython.cast(cython.pointer[py.TypeSlots], cls)):
+        return False
+    flags: cython.ulong = cython.cast(cython.pointer[py.TypeSlots], cls).tp_flags
+    if py.PY_MINOR_VERSION == 13 and not flags & INLINE_VALUES_FLAG:
+        return False
+    keys = cython.cast(cython.pointer[py.PyHeapTypeObject], cls).ht_cached_keys
+    if not keys or keys.dk_nentries < py.Py_SIZE(names):
+        return False
+    i: cython.Py_ssize_t
+    for i in range(py.Py_SIZE(names)):
+        if py.DK_UNICODE_ENTRIES(keys)[i].me_key != _name(names, i):
+            return False
+    return True
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def append_attributes(
+    instance: Object, first: cython.Py_ssize_t, values: Objects, count: cython.Py_ssize_t
+) -> cython.bint:
+    """Set the attributes from position `first` among the class's keys, taking the references.
+
+    The class had those keys when the instance was made. Nothing is set if user code has been at it.
+    """
+    array: cython.p_void = cython.NULL if _dict_of(instance) else _own_array(instance)
+    if not array:
+        return False
+    held: Values = _parse(array)
+    if held.count[0] != first:
+        return False
+    i: cython.Py_ssize_t
+    for i in range(first, first + count):
+        if held.items[i]:
+            return False
+    for i in range(first, first + count):
+        held.items[i] = values[i - first]
+        held.order[i * held.step] = i
+    held.count[0] = first + count
+    return True
 
 
 @cython.cfunc
@@ -83,9 +141,8 @@ def _name(names: Object, i: cython.Py_ssize_t) -> Object:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _is_known(instance: Object) -> cython.bint:
-    managed: cython.bint = py.Py_TYPE(instance).tp_flags & py.Py_TPFLAGS_MANAGED_DICT != 0
-    return managed and py.PY_MINOR_VERSION <= 13
+def _is_known(cls: cython.pointer[py.TypeSlots]) -> cython.bint:
+    return cls.tp_flags & py.Py_TPFLAGS_MANAGED_DICT != 0 and py.PY_MINOR_VERSION <= 13
 
 
 @cython.cfunc

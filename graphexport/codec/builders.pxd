@@ -17,12 +17,15 @@ cdef class Builder:
     # For each stored field and then each added one: a slot's offset, ~ its place in `keys`, or 0
     cdef Buffer places
     cdef list added
+    cdef bint may_share_keys  # the stored fields are all of `keys`, in order, and nothing else
+    cdef bint shares_keys  # and the class has those keys, so an instance needs no dict
     cdef bint is_model, is_root_model, needs_finish, completes, caches_hash
     cdef Py_ssize_t model_slots[3]
     cdef list set_names
     cdef dict sets_by_mask
 
     cdef object make(self, object fields)
+    cdef object make_bare(self)
     cdef Py_ssize_t finish(self, object instance, object fields) except? -1
 
 cdef Builder builder_for(object stored, tuple names, object adapter)

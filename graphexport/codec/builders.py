@@ -6,6 +6,7 @@ import cython
 import cython.cimports.graphexport.codec.builders as b
 import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.cpython.set import PySet_New
+from cython.cimports.graphexport.codec.attributes import attributes_of, has_shared_keys
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.plans import slot_offsets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
@@ -35,7 +36,7 @@ class Builder:
         self.places = empty()
         self.added: list[Any] = []
         self.is_model = self.needs_finish = self.completes = self.caches_hash = False
-        self.is_root_model = False
+        self.is_root_model = self.may_share_keys = self.shares_keys = False
         self.model_slots = [0, 0, 0]
         self.set_names: list[str | None] = []
         self.sets_by_mask: dict[Any, set[str]] = {}
@@ -59,6 +60,20 @@ class Builder:
         elif self.dict_role == b.RECORD_FIELDS:
             instance.stored_class = self.stored
             instance.fields = fields
+        return instance
+
+    @cython.cfunc
+    def make_bare(self) -> object:
+        """A new instance with no attributes, made as `object.__new__` makes it."""
+        cls = cython.cast(cython.pointer[py.TypeSlots], self.cls)
+        instance = py.PyBaseObject_Type.tp_new(cls, (), cython.NULL)
+        if not self.shares_keys:
+            # The first instance gives the class its keys, unless that has others already.
+            fields: dict[str, Any] = attributes_of(instance)
+            fields.update(self.template)
+            self.shares_keys = self.may_share_keys = has_shared_keys(
+                cython.cast(Object, cls), cython.cast(Object, self.keys)
+            )
         return instance
 
     @cython.cfunc
@@ -131,6 +146,8 @@ def _make_builder(stored: Any, names: tuple[str, ...], adapter: Any) -> Builder:
     if adapter.kind == "model":
         _plan_model(builder, evolution, offsets, EXTRA in targets)
     builder.needs_finish = bool(added) or builder.is_model or ITEM_ATTRIBUTES in targets
+    plain: cython.bint = adapter.kind == "object" and not getattr(adapter.cls, "__abstractmethods__", ())
+    builder.may_share_keys = plain and bool(keys) and keys == list(targets) and not added
     return builder
 
 

@@ -98,7 +98,7 @@ class Encoder(Walk):  # type: ignore[misc]
         """A `lone` block is never added to or packed again, so its tables can go at once."""
         if lone:
             self.copies.clear()
-            recycle(cython.address(self.tape.texts.slots))
+            self.tape.texts.close()
         self.tape.texts.unnumber()
         return pack_block(self.tape, self.serial, self.level, self.limits, lone)
 

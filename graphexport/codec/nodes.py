@@ -14,7 +14,7 @@ import cython.cimports.graphexport.codec.plans as p
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
 from cython.cimports.cpython.set import PySet_Contains
-from cython.cimports.graphexport.codec.attributes import read_attributes
+from cython.cimports.graphexport.codec.attributes import attributes_of, read_attributes
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.nodes import Stack
 from cython.cimports.graphexport.codec.plans import Plan, plan_for
@@ -231,7 +231,7 @@ def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
         _push_slots(expander, cython.cast(Object, node), plan)
         expander.pin()
         if plan.has_dict:
-            _push_attributes(expander, _attributes_of(node), plan)
+            _push_attributes(expander, attributes_of(node), plan)
         if plan.source == p.MODEL:
             _push_model_state(expander, cython.cast(Object, node), plan)
     elif plan.source >= p.ATOM:
@@ -401,7 +401,7 @@ def _fields_set(names: Any, declared: tuple[str, ...]) -> object:
 
 @cython.cfunc
 def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
-    attributes: dict[str, Any] = _attributes_of(item)
+    attributes: dict[str, Any] = attributes_of(item)
     if expander.trusts_refcounts and py.Py_REFCNT(cython.cast(Object, attributes)) > 2:
         raise RefcountsMislead
     _push_state(expander, attributes["_values"], 2)
@@ -412,16 +412,3 @@ def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
             expander.temporary = True
             _push_named(expander, ITEM_ATTRIBUTES, others)
     return 0
-
-
-@cython.cfunc
-@cython.inline
-def _attributes_of(instance: object) -> Any:
-    # CPython 3.11 may collect while it makes a `__dict__`. If a finalizer or another thread then
-    # asks for the same one, two dicts own one storage, and each frees it.
-    collecting: cython.bint = py.PyGC_Disable()
-    try:
-        return py.PyObject_GenericGetDict(instance, cython.NULL)
-    finally:
-        if collecting:
-            py.PyGC_Enable()

@@ -9,6 +9,7 @@ cdef enum:
     APPEND  # onto the list `target`
     POSITIONS  # into the tuple `target`
     KEYS  # into the dict `fields`, in order
+    ATTRIBUTES  # into the array of attributes that `target` has in place of a dict
     PLACES  # into the slots of `target` and the dict `fields`, as a builder says
 
 cdef struct Frame:

@@ -14,6 +14,7 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.tuple import PyTuple_New
 from cython.cimports.graphexport.codec.atoms import build_atom
+from cython.cimports.graphexport.codec.attributes import append_attributes, attributes_of
 from cython.cimports.graphexport.codec.builders import Builder
 from cython.cimports.graphexport.codec.built import HEIGHT_MASK, OWNED, Built
 from cython.cimports.graphexport.codec.definitions import Definitions, Shape
@@ -165,13 +166,16 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
 @cython.inline
 def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) -> Frames:
     fields = instance = None
-    if builder.dict_role != b.NO_DICT:
-        fields = py.PyDict_Copy(cython.cast(Object, builder.template))
-    node: Object = cython.NULL
-    if builder.dict_role != b.STATE:
-        instance = builder.make(fields)
-        node = cython.cast(Object, instance)
-    frame: Frames = _open(rebuild, d.PLACES, size, node)
+    mode: cython.int = d.ATTRIBUTES if builder.may_share_keys else d.PLACES
+    if mode == d.ATTRIBUTES:
+        instance = builder.make_bare()
+    else:
+        if builder.dict_role != b.NO_DICT:
+            fields = py.PyDict_Copy(cython.cast(Object, builder.template))
+        if builder.dict_role != b.STATE:
+            instance = builder.make(fields)
+    node: Object = cython.NULL if instance is None else cython.cast(Object, instance)
+    frame: Frames = _open(rebuild, mode, size, node)
     frame.target = _hold(instance)
     frame.fields = _hold(fields) if fields is not None else cython.NULL
     frame.places = cython.cast(cython.pointer[cython.Py_ssize_t], builder.places.data)
@@ -233,6 +237,8 @@ def _store(
             i += 1
     elif frame.mode == d.APPEND:
         i = _extend(frame.target, first, parts, count)
+    elif frame.mode == d.ATTRIBUTES:
+        i = count if append_attributes(frame.target, first, parts, count) else 0
     elif frame.mode == d.POSITIONS:
         items = cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + first
         while i < count:
@@ -292,7 +298,7 @@ def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython
 def _store_slowly(
     frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.int:
-    """User code has changed the unfinished list or dict, so go through its own methods."""
+    """User code has changed the unfinished node, so go through its own methods."""
     i: cython.Py_ssize_t
     try:
         for i in range(count):
@@ -300,6 +306,8 @@ def _store_slowly(
             if frame.mode == d.APPEND:
                 cython.cast(list, frame.target).append(part)
                 continue
+            if not frame.fields:
+                frame.fields = _hold(attributes_of(cython.cast(object, frame.target)))
             at: cython.Py_ssize_t = first + i
             place: cython.Py_ssize_t = ~at if frame.mode == d.KEYS else frame.places[at]
             if place < 0:

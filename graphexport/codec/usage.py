@@ -56,11 +56,12 @@ def _read(source: Source, number: cython.int, name: str, streams: Any) -> object
         return value
     streams[name, 1] += text[: column.text.at - text] + shared[: source.streams.rest.at - shared]
     numbers = column.numbers[tokens[0]] if tokens[0] < t.TAGS else cython.NULL
+    done: cython.Py_ssize_t = numbers.unpacked - (numbers.end - numbers.at) if numbers else 0
     byte: cython.int
     for byte in range(numbers.flags & t.WIDTH_MASK if numbers else 0):
         plane = streams[name, tokens[0] << 3 | byte]
-        plane.append(numbers.planes[byte * numbers.stride - numbers.step])
-    if numbers and numbers.table and numbers.done == 1:
+        plane.append(numbers.planes[byte * numbers.stride + (done - 1) * numbers.step])
+    if numbers and numbers.table and done == 1:
         streams[name, 2] += cython.cast(cython.p_char, numbers.table)[: 8 * numbers.table_size]
     return value
 

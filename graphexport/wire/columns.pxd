@@ -4,25 +4,32 @@ from graphexport.wire.buffer cimport Buffer
 from graphexport.wire.packing cimport NumberPacker
 from graphexport.wire.tape cimport Tape
 
+cdef struct Output:
+    unsigned char* start
+    unsigned char* at
+    unsigned char* end
+
 cdef struct Column:
-    int inner  # the column of its lists' elements; 0 until one is needed
+    Output tokens, text
+    Column* inner  # the column of its lists' elements; NULL until one is needed
+    int number
     int depth  # lists around it, since the nearest field
-    Buffer tokens, text
     size_t strings  # ended or renumbered so far
     int failures  # how badly renumbering has gone of late
+    Output numbers[32]  # by tag
     const char* models[32]
     unsigned int outlines[32]  # 0 for a string that cannot serve
-    Buffer numbers[32]  # by tag
 
 cdef struct Level:
     Py_ssize_t left  # values still to come in this container
-    int column  # theirs, unless `names` is set
-    unsigned int* names
+    Column** column  # of the next one
+    Py_ssize_t step  # to the column of the one after: 0 in a sequence
 
 cdef class ColumnLayout:
     cdef Tape tape
     cdef Buffer columns  # pointers to Column
     cdef Buffer name_columns  # by text entry; 0 for text that names no field
+    cdef Buffer field_columns  # a pointer to Column for each name of each shape
     cdef Buffer levels, shared_texts, head
     cdef int count, names
     cdef list pieces

@@ -9,7 +9,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.buffer import PyBUF_READ
-from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free
+from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.graphexport.wire.buffer import (
     Buffer,
@@ -20,11 +20,11 @@ from cython.cimports.graphexport.wire.buffer import (
     reserve,
     zeroed,
 )
-from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Words
+from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Output, Words
 from cython.cimports.graphexport.wire.digits import digit_difference, outline
 from cython.cimports.graphexport.wire.packing import NumberPacker
 from cython.cimports.graphexport.wire.tape import Shape, Tape
-from cython.cimports.graphexport.wire.texts import Held, Text, Texts
+from cython.cimports.graphexport.wire.texts import CHUNK, Held, Text, Texts
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -46,6 +46,7 @@ class ColumnLayout:
         self.tape = tape
         self.columns = empty()
         self.name_columns = empty()
+        self.field_columns = empty()
         self.levels = empty()
         self.shared_texts = empty()
         self.head = empty()
@@ -57,13 +58,15 @@ class ColumnLayout:
         tag: cython.int
         for i in range(self.count):
             column = cython.cast(Columns, self.columns.data)[i]
-            release(cython.address(column.tokens))
-            release(cython.address(column.text))
+            PyMem_Free(column.tokens.start)
+            PyMem_Free(column.text.start)
             for tag in range(t.TAGS):
-                release(cython.address(column.numbers[tag]))
+                if column.numbers[tag].start:
+                    PyMem_Free(column.numbers[tag].start)
             PyMem_Free(column)
         release(cython.address(self.columns))
         release(cython.address(self.name_columns))
+        release(cython.address(self.field_columns))
         release(cython.address(self.levels))
         release(cython.address(self.shared_texts))
         release(cython.address(self.head))
@@ -81,7 +84,10 @@ class ColumnLayout:
         root = cython.cast(Columns, self.columns.data)[ROOT]
         i: cython.Py_ssize_t
         for i in range(self.tape.definitions.size // 8):
-            _put(self, root, definitions[i] & 0xFF, definitions[i] >> 8)
+            if definitions[i] & 0xFF == t.STR:
+                _put_text(self, root, self.tape.texts, definitions[i] >> 8)
+            else:
+                _put_token(root, definitions[i] & 0xFF, definitions[i] >> 8)
         self.names = self.tape.texts.written
         _distribute(self)
         _put_directory(self)
@@ -98,6 +104,7 @@ def _add_column(layout: ColumnLayout) -> cython.int:
     place[0] = cython.cast(cython.pointer[Column], PyMem_Calloc(1, cython.sizeof(Column)))
     if place[0] == cython.NULL:
         raise MemoryError
+    place[0].number = layout.count
     layout.columns.size += cython.sizeof(Words)
     layout.count += 1
     return layout.count - 1
@@ -129,6 +136,11 @@ def _assign_columns(layout: ColumnLayout) -> cython.int:
     for j in range(tape.names.size // 4):
         if columns[names[j]] <= 0:
             columns[names[j]] = _add_column(layout) if columns[names[j]] == -MIN_USES else RARE
+    fields = cython.cast(
+        Columns, extend(cython.address(layout.field_columns), tape.name_objects.size)
+    )
+    for j in range(tape.names.size // 4):
+        fields[j] = cython.cast(Columns, layout.columns.data)[columns[names[j]]]
     layout.levels.size = 0
     return 0
 
@@ -136,61 +148,58 @@ def _assign_columns(layout: ColumnLayout) -> cython.int:
 @cython.cfunc
 def _distribute(layout: ColumnLayout) -> cython.int:
     """Follow the nesting of the tape, and send each token to its column."""
-    tape: Tape = layout.tape
-    words = cython.cast(Words, tape.words.data)
-    name_columns = cython.cast(cython.p_int, layout.name_columns.data)
-    count: cython.Py_ssize_t = tape.words.size // 8
-    level = Level(count + 1, ROOT, cython.NULL)
-    i: cython.Py_ssize_t = 0
-    while i < count:
+    at = cython.cast(Words, layout.tape.words.data)
+    end = at + layout.tape.words.size // 8
+    root = cython.cast(Columns, layout.columns.data)[ROOT]
+    level = Level(end - at, cython.address(root), 0)
+    while at < end:
         while not level.left:
             layout.levels.size -= cython.sizeof(Level)
             level = cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0]
+        column = level.column[0]
+        level.column += level.step
         level.left -= 1
-        if level.names:
-            level.column = name_columns[level.names[0]]
-            level.names += 1
-        tag: cython.int = words[i] & ~t.WIDE & 0xFF
-        operand: int64_t = cython.cast(int64_t, words[i]) >> 8
-        if words[i] & t.WIDE:
-            i += 1
-            operand = cython.cast(uint64_t, operand) << 32 | words[i] >> 8
-        i += 1
-        _put(layout, cython.cast(Columns, layout.columns.data)[level.column], tag, operand)
+        tag: cython.int = at[0] & 0xFF
+        operand: int64_t = cython.cast(int64_t, at[0]) >> 8
+        at += 1
+        if tag == t.STR:
+            _put_text(layout, column, layout.tape.texts, operand)
+            continue
+        if tag & t.WIDE:
+            tag, operand = tag ^ t.WIDE, cython.cast(uint64_t, operand) << 32 | at[0] >> 8
+            at += 1
+        _put_token(column, tag, operand)
         if t.LIST <= tag <= t.STANDARD:
-            if level.left:
-                outer = _room(cython.address(layout.levels), cython.sizeof(Level))
-                cython.cast(cython.pointer[Level], outer)[0] = level
-            level = _level_inside(layout, level.column, tag, operand)
+            _enter(layout, cython.address(level), column, tag, operand)
     return 0
 
 
 @cython.cfunc
 @cython.inline
-def _level_inside(
-    layout: ColumnLayout, number: cython.int, tag: cython.int, operand: int64_t
-) -> Level:
+def _enter(
+    layout: ColumnLayout,
+    level: cython.pointer[Level],
+    column: cython.pointer[Column],
+    tag: cython.int,
+    operand: int64_t,
+) -> cython.int:
+    """Go into the container whose token has just been put in `column`."""
+    if level.left:
+        if layout.levels.size + cython.sizeof(Level) >= cython.cast(cython.size_t, layout.levels.capacity):
+            reserve(cython.address(layout.levels), cython.sizeof(Level))
+        cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0] = level[0]
+        layout.levels.size += cython.sizeof(Level)
     if tag == t.SHAPED:
         shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
-        return Level(
-            shape.size, 0, cython.cast(cython.p_uint, layout.tape.names.data) + shape.first
-        )
+        level[0] = Level(shape.size, cython.cast(Columns, layout.field_columns.data) + shape.first, 1)
+        return 0
     size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
-    column = cython.cast(Columns, layout.columns.data)[number]
-    if size and not column.inner:
-        column.inner = _add_column(layout) if column.depth < MAX_LIST_DEPTH else number
-        cython.cast(Columns, layout.columns.data)[column.inner].depth = column.depth + 1
-    return Level(size, column.inner, cython.NULL)
-
-
-@cython.cfunc
-@cython.inline
-def _put(
-    layout: ColumnLayout, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
-) -> cython.int:
-    if tag == t.STR:
-        return _put_text(layout, column, layout.tape.texts, operand)
-    return _put_token(column, tag, operand)
+    if not column.inner and size:
+        number = _add_column(layout) if column.depth < MAX_LIST_DEPTH else column.number
+        column.inner = cython.cast(Columns, layout.columns.data)[number]
+        column.inner.depth = column.depth + 1
+    level[0] = Level(size, cython.address(column.inner), 0)
+    return 0
 
 
 @cython.cfunc
@@ -221,12 +230,14 @@ def _put_text(
     if ended and _put_renumbered(column, text):
         return 0
     if text.size >= t.LONG_TEXT or (ended and column.strings <= t.MODELS):
-        cython.cast(cython.p_uint, _room(cython.address(layout.shared_texts), 4))[0] = entry
+        cython.cast(cython.p_uint, extend(cython.address(layout.shared_texts), 4))[0] = entry
     else:
         out: cython.p_uchar = _room(cython.address(column.text), text.size + ended)
-        memcpy(out, text.data, text.size)
-        if ended:
-            out[text.size] = t.END
+        if text.size <= CHUNK:
+            memcpy(out, text.data, CHUNK)
+        else:
+            memcpy(out, text.data, text.size)
+        out[text.size] = t.END
     return _put_token(column, t.ENDED_STR if ended else tag, text.size)
 
 
@@ -261,12 +272,30 @@ def _put_renumbered(column: cython.pointer[Column], text: Held) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _room(buffer: cython.pointer[Buffer], size: cython.Py_ssize_t) -> cython.p_uchar:
-    """`extend`, with its usual case where the compiler can inline it."""
-    if buffer.size + size >= buffer.capacity:
-        return extend(buffer, size)
-    buffer.size += size
-    return buffer.data + buffer.size - size
+def _room(output: cython.pointer[Output], size: cython.Py_ssize_t) -> cython.p_uchar:
+    """Add `size` bytes for the caller to fill. A CHUNK more may be written after them."""
+    if output.end - output.at <= size:
+        _grow(output, size)
+    output.at += size
+    return output.at - size
+
+
+@cython.cfunc
+def _grow(output: cython.pointer[Output], extra: cython.Py_ssize_t) -> cython.int:
+    size: cython.Py_ssize_t = output.at - output.start
+    capacity: cython.Py_ssize_t = (size + extra + CHUNK) * (4 if size < 1 << 20 else 2)
+    start = cython.cast(cython.p_uchar, PyMem_Realloc(output.start, capacity + CHUNK))
+    if not start:
+        raise MemoryError
+    output[0] = Output(start, start + size, start + capacity)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _size(output: Output) -> cython.Py_ssize_t:
+    return output.at - output.start
 
 
 @cython.cfunc
@@ -279,15 +308,15 @@ def _put_directory(layout: ColumnLayout) -> cython.int:
     i: cython.int
     tag: cython.int
     for i in range(layout.count):
-        put_varint(head, columns[i].inner)
+        put_varint(head, columns[i].inner.number if columns[i].inner else 0)
     for i in range(layout.count):
-        put_varint(head, columns[i].tokens.size)
+        put_varint(head, _size(columns[i].tokens))
     for i in range(layout.count):
-        put_varint(head, columns[i].text.size)
+        put_varint(head, _size(columns[i].text))
     for i in range(layout.count):
         streams: uint64_t = 0
         for tag in range(t.STR, t.TAGS):
-            streams |= cython.cast(uint64_t, columns[i].numbers[tag].size > 0) << tag - t.STR
+            streams |= cython.cast(uint64_t, _size(columns[i].numbers[tag]) > 0) << tag - t.STR
         put_varint(head, streams)
     return 0
 
@@ -313,16 +342,16 @@ def _gather(layout: ColumnLayout) -> cython.int:
     _add_piece(layout, layout.head.data, layout.head.size)
     i: cython.Py_ssize_t
     for i in range(layout.count):
-        _add_piece(layout, columns[i].tokens.data, columns[i].tokens.size)
+        _add_piece(layout, columns[i].tokens.start, _size(columns[i].tokens))
     packer: NumberPacker = NumberPacker()
     tag: cython.int
     for i in range(layout.count):
         for tag in range(t.STR, t.TAGS):
-            if columns[i].numbers[tag].size:
+            if _size(columns[i].numbers[tag]):
                 _add_numbers(layout, packer, cython.address(columns[i].numbers[tag]))
     layout.pieces.append(None)
     for i in range(layout.count):
-        _add_piece(layout, columns[i].text.data, columns[i].text.size)
+        _add_piece(layout, columns[i].text.start, _size(columns[i].text))
     return _add_shared_text(layout)
 
 
@@ -336,12 +365,12 @@ def _add_shared_text(layout: ColumnLayout) -> cython.int:
     for i in range(layout.shared_texts.size // 4):
         text: Held = layout.tape.texts.find(entries[i])
         if text.size < MIN_VIEWED:
-            memcpy(_room(joined, text.size), text.data, text.size)
+            memcpy(extend(joined, text.size), text.data, text.size)
         else:
             _add_copy(layout, joined)
             _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
         if text.size < t.LONG_TEXT:
-            _room(joined, 1)[0] = t.END
+            extend(joined, 1)[0] = t.END
     return _add_copy(layout, joined)
 
 
@@ -356,15 +385,16 @@ def _add_copy(layout: ColumnLayout, joined: cython.pointer[Buffer]) -> cython.in
 
 @cython.cfunc
 def _add_numbers(
-    layout: ColumnLayout, packer: NumberPacker, stream: cython.pointer[Buffer]
+    layout: ColumnLayout, packer: NumberPacker, numbers: cython.pointer[Output]
 ) -> cython.int:
     """Replace a stream by its packed form, and add that with each large plane apart."""
-    values: Buffer = stream[0]
-    stream[0] = empty()
+    values: Output = numbers[0]
+    stream: Buffer = empty()
     try:
-        packer.pack(cython.cast(Words, values.data), values.size // 8, stream)
+        packer.pack(cython.cast(Words, values.start), _size(values) // 8, cython.address(stream))
     finally:
-        release(cython.address(values))
+        PyMem_Free(values.start)
+        numbers.start = stream.data
     planes: cython.Py_ssize_t = packer.width if packer.count >= OWN_TABLES else 0
     start: cython.Py_ssize_t = stream.size - planes * packer.count
     _add_piece(layout, stream.data, start)

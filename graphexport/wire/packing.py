@@ -20,14 +20,16 @@ from cython.cimports.libc.math import log2
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 
-SAMPLE = cython.declare(cython.Py_ssize_t, 1024)
+SAMPLE = cython.declare(cython.Py_ssize_t, 512)
 MAX_TABLE = cython.declare(cython.Py_ssize_t, 0xFFFF)
 MAX_PROBES = cython.declare(cython.int, 64)
 
-# n * log2(n) in sixteenths of a bit
-N_LOG_N = cython.declare(int64_t[1026])
-for _n in range(1, 1026):
+# In sixteenths of a bit: n * log2(n), and what a byte value's next occurrence after n saves.
+N_LOG_N = cython.declare(cython.int[513])
+SAVING = cython.declare(cython.int[512])
+for _n in range(1, 513):
     N_LOG_N[_n] = int(16 * _n * log2(_n) + 0.5)
+    SAVING[_n - 1] = N_LOG_N[_n] - N_LOG_N[_n - 1] if _n > 1 else -48
 
 
 @cython.final
@@ -125,10 +127,10 @@ def _follow_habit(
     )
     expected: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
-    for i in range(1, min(count, 4 * SAMPLE)):
+    for i in range(1, min(count, 8 * SAMPLE)):
         expected += followers[indices[i - 1]] == indices[i] != 0
         followers[indices[i - 1]] = indices[i]
-    return 3 * expected > min(count, 4 * SAMPLE)
+    return 3 * expected > min(count, 8 * SAMPLE)
 
 
 @cython.cfunc
@@ -187,11 +189,12 @@ def _common_factor(values: Numbers, count: cython.Py_ssize_t, least: uint64_t) -
 def _estimate(
     values: Numbers, count: cython.Py_ssize_t, how: cython.pointer[Transform]
 ) -> cython.double:
-    sample = cython.declare(uint64_t[1024])
+    sample = cython.declare(uint64_t[512])
     size: cython.Py_ssize_t = min(count, SAMPLE)
     i: cython.Py_ssize_t
+    stride: cython.Py_ssize_t = (count << 9) // size
     for i in range(size):
-        sample[i] = _raw(values, i * count // size if count > size else i, how)
+        sample[i] = _raw(values, i * stride >> 9, how)
     return _plane_bits(sample, size, how.flags & t.WIDTH_MASK) * count / size
 
 
@@ -200,11 +203,12 @@ def _estimate(
 def _index_bits(
     indices: cython.pointer[uint16_t], count: cython.Py_ssize_t, width: cython.int
 ) -> cython.double:
-    sample = cython.declare(uint64_t[1024])
+    sample = cython.declare(uint64_t[512])
     size: cython.Py_ssize_t = min(count, SAMPLE)
     i: cython.Py_ssize_t
+    stride: cython.Py_ssize_t = (count << 9) // size
     for i in range(size):
-        sample[i] = indices[i * count // size]
+        sample[i] = indices[i * stride >> 9]
     return _plane_bits(sample, size, width) * count / size
 
 
@@ -221,7 +225,7 @@ def _plane_bits(sample: Numbers, size: cython.Py_ssize_t, width: cython.int) -> 
         sixteenths += N_LOG_N[size]
         for i in range(size):
             seen: cython.pointer[uint16_t] = counts + (sample[i] >> 8 * byte & 0xFF)
-            sixteenths -= N_LOG_N[seen[0] + 1] - N_LOG_N[seen[0]] if seen[0] else -48
+            sixteenths -= SAVING[seen[0]]
             seen[0] += 1
     return sixteenths / 16.0
 

@@ -19,7 +19,7 @@ from cython.cimports.graphexport.wire.buffer import (
 )
 from cython.cimports.graphexport.wire.digits import renumber
 from cython.cimports.graphexport.wire.source import MAX_RUN, RECENT_BITS, Object, Recent
-from cython.cimports.graphexport.wire.streams import Column, Streams, next_number
+from cython.cimports.graphexport.wire.streams import Column, Stream, Streams, unpack_batch
 from cython.cimports.graphexport.wire.utf8 import decode_utf8
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
@@ -189,13 +189,22 @@ def _read_run(
         if tag >= t.TAGS:
             tag, operand = t.MEANING[tag].tag, t.MEANING[tag].operand
         elif tag >= t.STR:
-            operand = _serial_operand(tokens, tag) if serial else next_number(column.numbers[tag])
+            operand = _serial_operand(tokens, tag) if serial else _next_number(column.numbers[tag])
         if t.COPY <= tag < t.FLOAT or (t.REF <= tag <= t.BACK and not source.nodes):
             source.tag, source.operand = tag, operand
             break
         _run(source)[i] = _value(source, column, tag, operand)
         source.count = i + 1
     return 0
+
+
+@cython.cfunc
+@cython.inline
+def _next_number(stream: cython.pointer[Stream]) -> uint64_t:
+    if not stream or stream.at == stream.end:
+        unpack_batch(stream)
+    stream.at += 1
+    return stream.at[-1]
 
 
 @cython.cfunc
@@ -257,15 +266,20 @@ def _earlier_node(source: Source, tag: cython.int, operand: uint64_t) -> Object:
 @cython.cfunc
 @cython.inline
 def _shared_number(source: Source, tag: cython.int, operand: uint64_t) -> Object:
-    """In a large block, a number that occurred lately is the same object again."""
+    """In a large block, a number that occurred twice lately is the same object again.
+
+    Keeping it from the first time on would cost a visit to each unique number, to let it go.
+    """
     if not source.recent.size:
         return _number(tag, operand)
     code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
     recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
     if recent.operand != operand or recent.tag != tag:
-        number: Object = _number(tag, operand)
         Py_XDECREF(recent.number)
-        recent[0] = Recent(operand, tag, number)
+        recent[0] = Recent(operand, tag, cython.NULL)
+        return _number(tag, operand)
+    if not recent.number:
+        recent.number = _number(tag, operand)
     s.Py_INCREF(recent.number)
     return recent.number
 

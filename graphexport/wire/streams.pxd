@@ -3,12 +3,18 @@ from libc.stdint cimport uint64_t
 
 from graphexport.wire.buffer cimport Buffer, Cursor
 
+cdef enum:
+    BATCH = 32
+
 cdef struct Stream:
+    uint64_t* at  # the numbers from here to `end`, in `batch`, are unpacked and still to be read
+    uint64_t* end
+    uint64_t batch[32]
     const unsigned char* planes
-    Py_ssize_t count, done
+    Py_ssize_t count, unpacked
     Py_ssize_t step, stride  # from a number to the next, and from a byte of one to its next
     int flags
-    uint64_t base, factor  # with DELTA, `base` is the last value read
+    uint64_t base, factor  # with DELTA, `base` is the last value unpacked
     uint64_t* table  # owned
     Py_ssize_t table_size, table_done
 
@@ -31,4 +37,4 @@ cdef class Streams:
     cdef bint exhausted(self) noexcept
     cdef void close(self) noexcept
 
-cdef uint64_t next_number(Stream* stream) except? -1
+cdef int unpack_batch(Stream* stream) except? -1

@@ -16,8 +16,9 @@ from cython.cimports.graphexport.wire.buffer import (
     take_varint,
     zeroed,
 )
-from cython.cimports.graphexport.wire.streams import Column, Stream
+from cython.cimports.graphexport.wire.streams import BATCH, Column, Stream
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy, memset
 
 from graphexport.errors import FormatError
 
@@ -74,7 +75,8 @@ class Streams:
             if column.tokens.at != column.tokens.end or column.text.at != column.text.end:
                 return False
             for tag in range(t.TAGS):
-                if column.numbers[tag] and column.numbers[tag].done != column.numbers[tag].count:
+                stream = column.numbers[tag]
+                if stream and (stream.unpacked < stream.count or stream.at < stream.end):
                     return False
         return self.rest.at == self.rest.end
 
@@ -188,38 +190,76 @@ def _open_stream(
 def _read_table(rest: cython.pointer[Cursor], stream: cython.pointer[Stream]) -> cython.int:
     if rest.at < rest.end and rest.at[0] & t.TABLE:
         raise FormatError("a table of numbers has a table itself")
-    listed = Stream(cython.NULL, 0, 0, 0, 0, 0, 0, 0, cython.NULL, 0, 0)
+    listed = cython.declare(Stream)
+    memset(cython.address(listed), 0, cython.sizeof(Stream))
     _open_stream(rest, cython.address(listed), min(stream.count, 0xFFFF))
     stream.table = cython.cast(cython.pointer[uint64_t], _allocate(listed.count + 1, 8))
     stream.table_size = listed.count
-    i: cython.Py_ssize_t
-    for i in range(listed.count):
-        stream.table[i] = next_number(cython.address(listed))
+    while listed.unpacked < listed.count:
+        entries = stream.table + listed.unpacked
+        unpack_batch(cython.address(listed))
+        memcpy(entries, listed.at, 8 * (listed.end - listed.at))
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(-1)
-def next_number(stream: cython.pointer[Stream]) -> uint64_t:
-    if stream == cython.NULL or stream.done == stream.count:
+def unpack_batch(stream: cython.pointer[Stream]) -> cython.int:
+    if stream == cython.NULL or stream.unpacked == stream.count:
         raise FormatError("a column has run out of numbers")
-    raw: uint64_t = 0
-    byte: cython.int
-    for byte in range(stream.flags & t.WIDTH_MASK):
-        raw |= cython.cast(uint64_t, stream.planes[byte * stream.stride]) << 8 * byte
-    stream.planes += stream.step
-    stream.done += 1
+    count: cython.Py_ssize_t = min(stream.count - stream.unpacked, BATCH)
+    batch: cython.pointer[uint64_t] = stream.batch
+    _join_planes(stream, batch, count)
+    stream.unpacked += count
+    stream.at, stream.end = batch, batch + count
+    base: uint64_t = stream.base
+    factor: uint64_t = stream.factor
+    i: cython.Py_ssize_t
+    if stream.flags & t.TABLE:
+        return _look_up(stream, batch, count)
     if stream.flags & t.DELTA:
-        stream.base += stream.factor * (raw >> 1 ^ -(raw & 1))
-        return stream.base
-    if not stream.flags & t.TABLE:
-        return stream.base + stream.factor * raw
-    if raw == 0:
-        stream.table_done += 1
-        raw = stream.table_done
-    if raw > cython.cast(uint64_t, stream.table_size):
-        raise FormatError("a number is not in its stream's table")
-    return stream.table[raw - 1]
+        for i in range(count):
+            base += factor * (batch[i] >> 1 ^ -(batch[i] & 1))
+            batch[i] = base
+        stream.base = base
+    else:
+        for i in range(count):
+            batch[i] = base + factor * batch[i]
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _join_planes(
+    stream: cython.pointer[Stream], batch: cython.pointer[uint64_t], count: cython.Py_ssize_t
+) -> cython.void:
+    step: cython.Py_ssize_t = stream.step
+    memset(batch, 0, 8 * BATCH)
+    byte: cython.int
+    i: cython.Py_ssize_t
+    for byte in range(stream.flags & t.WIDTH_MASK):
+        plane: cython.p_const_uchar = stream.planes + byte * stream.stride + stream.unpacked * step
+        for i in range(count):
+            batch[i] |= cython.cast(uint64_t, plane[i * step]) << 8 * byte
+
+
+@cython.cfunc
+@cython.inline
+def _look_up(
+    stream: cython.pointer[Stream], batch: cython.pointer[uint64_t], count: cython.Py_ssize_t
+) -> cython.int:
+    done: uint64_t = stream.table_done
+    i: cython.Py_ssize_t
+    for i in range(count):
+        new: uint64_t = batch[i] == 0
+        done += new
+        entry: uint64_t = batch[i] | done & -new
+        if entry > cython.cast(uint64_t, stream.table_size):
+            raise FormatError("a number is not in its stream's table")
+        batch[i] = stream.table[entry - 1]
+    stream.table_done = done
+    return 0
 
 
 @cython.cfunc

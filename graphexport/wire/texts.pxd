@@ -37,12 +37,11 @@ cdef struct Text:
     unsigned char size  # of the text in `content.chunk`, or HELD
     Content content
 
-cdef struct Slot:
-    uint32_t hash
-    uint32_t entry  # 1 + a position in `entries`; 0 in a free slot
-
 cdef class Texts:
     cdef Buffer entries  # with room for one more, so a CHUNK can be read from the start of any text
+    cdef Buffer hashes  # a uint32_t for each entry
+    # 0 if free; else 1 + an entry's position within `mask`, and the rest of its hash above that.
+    # Entries are always filed in order, so the latest can be taken out by freeing their slots.
     cdef Buffer slots
     cdef Py_ssize_t count, total_size
     cdef uint32_t mask
@@ -59,5 +58,6 @@ cdef class Texts:
     cdef Held find(self, Py_ssize_t entry) noexcept
     cdef int rewind(self, Py_ssize_t count, Py_ssize_t encoded)
     cdef uint64_t token(self, Py_ssize_t entry) noexcept
+    cdef void close(self) noexcept
     cdef void unnumber(self) noexcept
     cdef void clear(self) noexcept

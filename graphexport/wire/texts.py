@@ -14,7 +14,7 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
-from cython.cimports.graphexport.wire.texts import CHUNK, COSTLY, HELD, Content, Held, Slot, Text
+from cython.cimports.graphexport.wire.texts import CHUNK, COSTLY, HELD, Content, Held, Text
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 
@@ -37,6 +37,7 @@ memset(TAIL_MASKS + CHUNK, 0xFF, CHUNK)
 class Texts:
     def __cinit__(self) -> None:
         self.entries = empty()
+        self.hashes = empty()
         self.slots = empty()
         self.count = self.total_size = self.mask = self.written = 0
         self.last_ref = -2
@@ -48,6 +49,7 @@ class Texts:
     def __dealloc__(self) -> None:
         _drop_entries(self, 0)
         release(cython.address(self.entries))
+        release(cython.address(self.hashes))
         release(cython.address(self.slots))
 
     @cython.cfunc
@@ -92,7 +94,7 @@ class Texts:
     def rewind(self, count: cython.Py_ssize_t, encoded: cython.Py_ssize_t) -> cython.int:
         """Keep only the first `count` entries, and the first `encoded` strings with surrogates."""
         if count < self.count:
-            _unfile(cython.cast(cython.pointer[Slot], self.slots.data), self.mask, count)
+            _unfile(self, count)
             _drop_entries(self, count)
             self.by_address.clear()
         while len(self.encoded) > encoded:
@@ -114,6 +116,13 @@ class Texts:
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def close(self) -> cython.void:
+        """Free what only adding needs. Nothing may be added until `clear`."""
+        recycle(cython.address(self.hashes))
+        recycle(cython.address(self.slots))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def unnumber(self) -> cython.void:
         """Make ready to be written, even after an attempt that failed half way."""
         i: cython.Py_ssize_t
@@ -126,7 +135,7 @@ class Texts:
     def clear(self) -> cython.void:
         _drop_entries(self, 0)
         recycle(cython.address(self.entries))
-        recycle(cython.address(self.slots))
+        self.close()
         self.mask = self.repeated_size = 0
         if self.encoded or self.by_address:
             self.encoded.clear()
@@ -245,17 +254,17 @@ def _add_short(
     for i in range(4):
         content.words[i] = _word(chunk + 8 * i) & _word(TAIL_MASKS + size + 8 * i)
     code: uint32_t = _finish(_hash_chunk(content.chunk, 0), size, tag)
-    slots = cython.cast(cython.pointer[Slot], texts.slots.data)
+    slots = cython.cast(cython.p_uint, texts.slots.data)
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
     at: uint32_t = code & texts.mask
-    while slots[at].entry:
-        if slots[at].hash == code:
-            text = entries + slots[at].entry - 1
+    while slots[at]:
+        if slots[at] ^ code <= texts.mask:
+            text = entries + (slots[at] & texts.mask) - 1
             differences: uint64_t = text.size ^ size | text.tag ^ tag
             for i in range(4):
                 differences |= text.content.words[i] ^ content.words[i]
             if not differences:
-                return slots[at].entry - 1
+                return text - entries
         at = (at + 1) & texts.mask
     text = entries + texts.count
     text.size = size
@@ -269,19 +278,19 @@ def _add_short(
 def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
     if texts.count * 2 >= texts.mask:
         _grow(texts)
-    slots = cython.cast(cython.pointer[Slot], texts.slots.data)
+    slots = cython.cast(cython.p_uint, texts.slots.data)
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
     sampled: cython.bint = held.size >= t.LONG_TEXT
     total: uint64_t = _hash_ends(held) if sampled else _hash_stretch(held.data, held.size)
     code: uint32_t = _finish(total, held.size, tag)
     at: uint32_t = code & texts.mask
-    while slots[at].entry:
-        text = entries + slots[at].entry - 1
-        if slots[at].hash == code and text.size == HELD and text.tag == tag:
+    while slots[at]:
+        text = entries + (slots[at] & texts.mask) - 1
+        if slots[at] ^ code <= texts.mask and text.size == HELD and text.tag == tag:
             other: Held = text.content.held
             alike: cython.bint = other.size == held.size
             if alike and (other.data == held.data or memcmp(other.data, held.data, held.size) == 0):
-                return slots[at].entry - 1
+                return text - entries
             if alike and sampled:
                 # Only the first long text with these ends is filed under them.
                 sampled, texts.hashed_whole = False, True
@@ -298,7 +307,7 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
 @cython.exceptval(check=False)
 def _file(
     texts: Texts,
-    slot: cython.pointer[Slot],
+    slot: cython.p_uint,
     code: uint32_t,
     size: cython.Py_ssize_t,
     tag: cython.int,
@@ -306,59 +315,46 @@ def _file(
     """Finish the next entry, whose content is in place."""
     text = cython.cast(cython.pointer[Text], texts.entries.data) + texts.count
     text.number, text.tag = -1, tag
+    cython.cast(cython.p_uint, texts.hashes.data)[texts.count] = code
     texts.count += 1
     texts.total_size += size
-    slot[0] = Slot(code, texts.count)
+    slot[0] = code & ~texts.mask | texts.count
     return texts.count - 1
 
 
 @cython.cfunc
 def _grow(texts: Texts) -> cython.int:
-    if texts.mask >= 1 << 30:
-        raise LimitError("a block cannot hold more than a thousand million distinct strings")
-    old_count: uint32_t = texts.mask + 1 if texts.mask else 0
-    count: uint32_t = 64 if not old_count else old_count * (4 if old_count < 1 << 16 else 2)
-    reserve(cython.address(texts.entries), (count // 2 + 2) * cython.sizeof(Text))
-    old: Buffer = texts.slots
-    grown: Buffer = empty() if old_count else old
-    slots = cython.cast(
-        cython.pointer[Slot], zeroed(cython.address(grown), count * cython.sizeof(Slot))
-    )
-    texts.slots = grown
-    texts.mask = count - 1
-    if old_count:
-        _refile(cython.cast(cython.pointer[Slot], old.data), old_count, slots, count - 1)
-        release(cython.address(old))
+    if texts.mask >= 1 << 29:
+        raise LimitError("a block cannot hold more than 500 million distinct strings")
+    mask: uint32_t = max(4 * texts.mask + 3 if texts.mask < 1 << 17 else 2 * texts.mask + 1, 63)
+    reserve(cython.address(texts.entries), (mask // 2 + 3) * cython.sizeof(Text))
+    reserve(cython.address(texts.hashes), (mask // 2 + 2) * 4)
+    grown: Buffer = texts.slots if 4 * (mask + 1) < texts.slots.capacity else empty()
+    slots = cython.cast(cython.p_uint, zeroed(cython.address(grown), 4 * (mask + 1)))
+    if grown.data != texts.slots.data:
+        release(cython.address(texts.slots))
+    texts.slots, texts.mask = grown, mask
+    hashes = cython.cast(cython.p_uint, texts.hashes.data)
+    entry: uint32_t
+    for entry in range(texts.count):
+        at: uint32_t = hashes[entry] & mask
+        while slots[at]:
+            at = (at + 1) & mask
+        slots[at] = hashes[entry] & ~mask | entry + 1
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _refile(
-    old: cython.pointer[Slot], count: uint32_t, slots: cython.pointer[Slot], mask: uint32_t
-) -> cython.void:
-    i: uint32_t
-    for i in range(count):
-        if old[i].entry:
-            at: uint32_t = old[i].hash & mask
-            while slots[at].entry:
-                at = (at + 1) & mask
-            slots[at] = old[i]
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _unfile(slots: cython.pointer[Slot], mask: uint32_t, kept: uint32_t) -> cython.void:
-    """Free the slots of all but the first `kept` entries, and close the gaps that this leaves."""
-    free: uint32_t = 0
-    while slots[free].entry:
-        free += 1
-    i: uint32_t
-    for i in range(free + 1, free + 1 + mask):
-        slot: Slot = slots[i & mask]
-        slots[i & mask].entry = 0
-        if 0 < slot.entry <= kept:
-            _refile(cython.address(slot), 1, slots, mask)
+def _unfile(texts: Texts, kept: uint32_t) -> cython.void:
+    """Free the slots of all but the first `kept` entries."""
+    slots = cython.cast(cython.p_uint, texts.slots.data)
+    entry: uint32_t
+    for entry in range(kept, texts.count):
+        at: uint32_t = cython.cast(cython.p_uint, texts.hashes.data)[entry] & texts.mask
+        while slots[at] & texts.mask != entry + 1:
+            at = (at + 1) & texts.mask
+        slots[at] = 0
 
 
 @cython.cfunc
