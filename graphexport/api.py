@@ -5,10 +5,11 @@ from typing import Any
 import cython  # noqa: F401  (compiled: see setup.py)
 from cython.cimports.graphexport.codec.decoder import decode_block
 from cython.cimports.graphexport.codec.values import encode_value
+from cython.cimports.graphexport.model.classes import classes_for
 from cython.cimports.graphexport.wire.frames import lone_payload
 
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
-from graphexport.model.classes import Classes, Types
+from graphexport.model.classes import Types
 from graphexport.wire.compression import check_level
 
 
@@ -37,5 +38,5 @@ def loads(
         from graphexport.store import load_bytes
 
         return load_bytes(data, types, unknown, limits)
-    classes = Classes(types, unknown)
+    classes = classes_for(types, unknown)
     return decode_block(payload, classes, limits, -1, None, (), 0, True)[0][0]

@@ -54,7 +54,9 @@ class Addresses:
 def _probe(table: Addresses, node: Object) -> cython.pointer[Place]:
     places = cython.cast(cython.pointer[Place], table.places.data)
     address: uint64_t = cython.cast(cython.size_t, node)
-    at: cython.size_t = address * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> table.shift
+    # Neighbours in memory tend to be met together, so they are neighbours here too.
+    at: cython.size_t = (address >> 9) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> table.shift
+    at = (at + (address >> 6 & 7)) & table.mask
     while places[at].node and places[at].node != node:
         at = (at + 1) & table.mask
     return places + at

@@ -11,7 +11,7 @@ from cython.cimports.graphexport.codec.attributes import Values
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.libc.stdint import uint8_t
 
-INLINE_VALUES_FLAG = cython.declare(cython.ulong, 1 << 2)  # of a type, from 3.13 on
+INLINE_VALUES_FLAG = cython.declare(cython.ulonglong, 1 << 2)  # of a type, from 3.13 on
 
 
 @cython.cfunc
@@ -49,7 +49,7 @@ def has_shared_keys(cls: Object, names: Object) -> cython.bint:
     """Whether a class's keys begin with the tuple `names`. If so, they always will."""
     if not _is_known(cython.cast(cython.pointer[py.TypeSlots], cls)):
         return False
-    flags: cython.ulong = cython.cast(cython.pointer[py.TypeSlots], cls).tp_flags
+    flags: cython.ulonglong = cython.cast(cython.pointer[py.TypeSlots], cls).tp_flags
     if py.PY_MINOR_VERSION == 13 and not flags & INLINE_VALUES_FLAG:
         return False
     keys = cython.cast(cython.pointer[py.PyHeapTypeObject], cls).ht_cached_keys

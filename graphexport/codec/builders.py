@@ -146,8 +146,8 @@ def _make_builder(stored: Any, names: tuple[str, ...], adapter: Any) -> Builder:
     if adapter.kind == "model":
         _plan_model(builder, evolution, offsets, EXTRA in targets)
     builder.needs_finish = bool(added) or builder.is_model or ITEM_ATTRIBUTES in targets
-    plain: cython.bint = adapter.kind == "object" and not getattr(adapter.cls, "__abstractmethods__", ())
-    builder.may_share_keys = plain and bool(keys) and keys == list(targets) and not added
+    if adapter.kind == "object" and keys and not getattr(adapter.cls, "__abstractmethods__", ()):
+        builder.may_share_keys = keys == list(targets) and not added
     return builder
 
 

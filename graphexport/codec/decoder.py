@@ -14,8 +14,8 @@ from graphexport.errors import ClassError, FormatError
 from graphexport.model.paths import cause_of, located
 from graphexport.model.standard import CONTAINERS, STANDARD
 
-# One is taken out while in use, since a hook or another thread may import meanwhile.
-_idle = cython.declare(list, [])
+# The spare one is taken out while in use, since a hook or another thread may import meanwhile.
+_idle = cython.declare(Rebuild, None)
 
 
 @cython.ccall
@@ -36,7 +36,11 @@ def decode_block(
     first root, for messages. All roots are built before any is handed out, so the caller cannot
     change the source of a copy.
     """
-    rebuild: Rebuild = _idle.pop() if _idle else Rebuild()
+    global _idle
+    rebuild: Rebuild = _idle
+    _idle = None
+    if rebuild is None:
+        rebuild = Rebuild()
     rebuild.limits, rebuild.trap = limits, trap
     roots: list[Any] = []
     collecting: cython.bint = py.PyGC_Disable()
@@ -63,6 +67,7 @@ def decode_block(
     finally:
         try:
             _release(rebuild)
+            _idle = rebuild
         finally:
             if collecting:
                 py.PyGC_Enable()
@@ -142,6 +147,4 @@ def _release(rebuild: Rebuild) -> cython.int:
     rebuild.definitions.clear()
     rebuild.source.close()
     recycle(cython.address(rebuild.frames))
-    if len(_idle) < 4:
-        _idle.append(rebuild)
     return 0

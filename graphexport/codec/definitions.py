@@ -6,6 +6,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
 from cython.cimports.graphexport.codec.builders import Builder, builder_for
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
 from cython.cimports.graphexport.wire.source import Source
@@ -103,10 +104,12 @@ def _read_shape(
     shape.surcharge = 0 if stored is None else len(stored[2]) >> t.DECLARED_BITS
     shape.first = definitions.columns.size // 2
     columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
-    names: list[str] = []
+    names = PyTuple_New(size)
     i: cython.Py_ssize_t
     for i in range(size):
-        names.append(_read_name(source))
+        name = _read_name(source)
+        py.Py_INCREF(cython.cast(py.Object, name))
+        PyTuple_SET_ITEM(names, i, name)
         if source.streams.serial:
             columns[i] = 0
         elif source.last_text < source.streams.names:
@@ -115,7 +118,7 @@ def _read_shape(
             ]
         else:
             raise FormatError("a name has no column")
-    shape.names = tuple(names)
+    shape.names = names
     definitions.shapes.append(shape)
     return 0
 

@@ -363,7 +363,7 @@ def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.i
         if value and value != py.Py_None:
             _push_named(expander, PRIVATE if i else EXTRA, cython.cast(object, value))
     value = _slot(model, plan, first + 2)
-    names = cython.cast(object, value) if value else None
+    names: Any = cython.cast(object, value) if value else None
     fields_set = _fields_set(names, plan.stored[2]) if value else 0
     if fields_set is not None:
         return _push_named(expander, FIELDS_SET, fields_set)

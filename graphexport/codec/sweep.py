@@ -29,9 +29,10 @@ class _Visitor:
 def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     """Keep at most the `most` nodes met last, and return the number of their parts."""
     entries: list[Any] = window.entries
-    _index(window, [])
     del window.placed[:]
-    _index(window, _without_unheld(entries))
+    if not _all_held(entries):
+        _index(window, [])
+        _index(window, _without_unheld(entries))
     survivors = _held_from_outside(window)
     if len(survivors) > most:
         survivors.sort(key=_last_seen)
@@ -46,13 +47,27 @@ def _last_seen(entry: Entry) -> Any:
 
 
 @cython.cfunc
+@cython.inline
+def _is_held(entry: Entry) -> cython.bint:
+    return not entry.stale and py.Py_REFCNT(cython.cast(Object, entry.node)) > 1
+
+
+@cython.cfunc
+def _all_held(entries: list[Any]) -> cython.bint:
+    i: cython.Py_ssize_t = 0
+    while i < len(entries) and _is_held(entries[i]):
+        i += 1
+    return i == len(entries)
+
+
+@cython.cfunc
 def _without_unheld(entries: list[Any]) -> list[Any]:
     """Holders come before their parts, so one pass frees a whole tree."""
     held: list[Any] = []
     i: cython.Py_ssize_t
     for i in range(len(entries)):
         entry: Entry = entries[i]
-        if not entry.stale and py.Py_REFCNT(cython.cast(Object, entry.node)) > 1:
+        if _is_held(entry):
             held.append(entry)
         entries[i] = entry = None
     return held

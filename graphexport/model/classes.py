@@ -20,11 +20,6 @@ Types = Iterable[type | ModuleType] | type | ModuleType | None
 class Classes:
     """The classes that one file may be read into."""
 
-    _allowed: Any
-    _as_records: cython.bint
-    _file_names: list[Any]
-    _bare_names: Any
-
     def __init__(
         self,
         types: Any = (),
@@ -33,12 +28,18 @@ class Classes:
         records_only: Any = False,
     ) -> None:
         """With `records_only`, not even registered classes are built."""
-        if unknown not in ("error", "record"):
+        self._allow(types, unknown, records_only)
+        self._file_names += file_names
+
+    @cython.cfunc
+    def _allow(self, types: object, unknown: object, records_only: cython.bint) -> cython.int:
+        self._as_records = unknown != "error"
+        if self._as_records and unknown != "record":
             raise ValueError(f'unknown must be "error" or "record", not {unknown!r}')
-        self._allowed = None if records_only else _allowed_by(types)
-        self._as_records = unknown == "record"
-        self._file_names = list(file_names)
-        self._bare_names = None
+        self._allowed: Any = None if records_only else _allowed_by(types)
+        self._file_names: list[str] = []
+        self._bare_names: Any = None
+        return 0
 
     def meet(self, name: str) -> None:
         """Note a class name that the file holds."""
@@ -81,6 +82,14 @@ class Classes:
             f"class {shown} is not allowed; pass it in types=[...], register it with "
             'gx.register, or read it as Records with unknown="record"'
         )
+
+
+@cython.cfunc
+def classes_for(types: object, unknown: object) -> Classes:
+    """`Classes(types, unknown)`, without the cost of a call through Python."""
+    classes: Classes = Classes.__new__(Classes)
+    classes._allow(types, unknown, False)
+    return classes
 
 
 class _Allowed:

@@ -6,6 +6,7 @@ import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.graphexport.wire.block import Allowance
+from cython.cimports.graphexport.wire.body import Body
 from cython.cimports.graphexport.wire.buffer import recycle
 from cython.cimports.graphexport.wire.columns import ColumnLayout
 from cython.cimports.graphexport.wire.frames import open_frame, seal_frame
@@ -51,11 +52,12 @@ def pack_block(
     packed: Any = None
     if level and tape.words.size // 8 + tape.texts.total_size // 32 >= MIN_COLUMN_WEIGHT:
         columns: ColumnLayout = ColumnLayout(tape)
-        pieces = columns.lay_out()
+        columns.lay_out()
         if lone:
-            recycle(cython.address(tape.words))  # zstd can use that memory
-        layout, size = t.COLUMNS_ZSTD, columns.size
-        packed = compress_pieces(pieces, size, level)
+            recycle(cython.address(tape.words))  # packing and zstd can use that memory
+        gathered: Body = Body(columns)
+        layout, size = t.COLUMNS_ZSTD, gathered.size
+        packed = compress_pieces(gathered.pieces, size, level)
     else:
         serial.lay_out(tape)
         size = serial.size

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 
 from graphexport.wire.buffer cimport Buffer
-from graphexport.wire.packing cimport NumberPacker
+from graphexport.wire.splices cimport Habit, Neighbours
 from graphexport.wire.tape cimport Tape
 
 cdef struct Output:
@@ -16,9 +16,15 @@ cdef struct Column:
     int depth  # lists around it, since the nearest field
     size_t strings  # ended or renumbered so far
     int failures  # how badly renumbering has gone of late
+    Habit habit
     Output numbers[32]  # by tag
     const char* models[32]
     unsigned int outlines[32]  # 0 for a string that cannot serve
+
+cdef struct View:
+    Py_ssize_t offset  # in the shared text, of a text that is too long to be worth copying
+    const char* data
+    Py_ssize_t size
 
 cdef struct Level:
     Py_ssize_t left  # values still to come in this container
@@ -30,12 +36,13 @@ cdef class ColumnLayout:
     cdef Buffer columns  # pointers to Column
     cdef Buffer name_columns  # by text entry; 0 for text that names no field
     cdef Buffer field_columns  # a pointer to Column for each name of each shape
-    cdef Buffer levels, shared_texts, head
+    cdef Buffer levels
+    cdef Output shared  # the shared text, less the views
+    cdef Buffer views
+    cdef Neighbours neighbours
     cdef int count, names
-    cdef list pieces
-    cdef Py_ssize_t size
 
-    cdef list lay_out(self)
+    cdef int lay_out(self)
 
 ctypedef Column** Columns
 

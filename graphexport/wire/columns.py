@@ -4,27 +4,21 @@ Fields with the same name share a column wherever they occur. Rare names, such a
 dict used as a map, all share one.
 """
 
-from typing import Any
-
 import cython
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.graphexport.wire.buffer import (
-    Buffer,
     empty,
     extend,
-    put_varint,
     release,
     reserve,
     zeroed,
 )
-from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Output, Words
+from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Output, View, Words
 from cython.cimports.graphexport.wire.digits import digit_difference, outline
-from cython.cimports.graphexport.wire.packing import NumberPacker
+from cython.cimports.graphexport.wire.splices import Neighbours, Splice, find_splice
 from cython.cimports.graphexport.wire.tape import Shape, Tape
-from cython.cimports.graphexport.wire.texts import CHUNK, Held, Text, Texts
+from cython.cimports.graphexport.wire.texts import CHUNK, Held, Texts
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -35,8 +29,6 @@ MAX_LIST_DEPTH = cython.declare(cython.int, 4)
 MIN_RENUMBERED = cython.declare(cython.Py_ssize_t, 8)
 MIN_VIEWED = cython.declare(cython.Py_ssize_t, 1 << 12)
 MAX_FAILURES = cython.declare(cython.int, 32)
-OWN_TABLES = cython.declare(cython.Py_ssize_t, 400)
-"""The size from which a stream repays entropy tables of its own."""
 
 
 @cython.final
@@ -48,10 +40,10 @@ class ColumnLayout:
         self.name_columns = empty()
         self.field_columns = empty()
         self.levels = empty()
-        self.shared_texts = empty()
-        self.head = empty()
-        self.count = self.names = self.size = 0
-        self.pieces: list[Any] = []
+        self.views = empty()
+        self.shared = Output(cython.NULL, cython.NULL, cython.NULL)
+        self.neighbours: Neighbours
+        self.count = self.names = 0
 
     def __dealloc__(self) -> None:
         i: cython.int
@@ -68,15 +60,11 @@ class ColumnLayout:
         release(cython.address(self.name_columns))
         release(cython.address(self.field_columns))
         release(cython.address(self.levels))
-        release(cython.address(self.shared_texts))
-        release(cython.address(self.head))
+        release(cython.address(self.views))
+        PyMem_Free(self.shared.start)
 
     @cython.cfunc
-    def lay_out(self) -> list[Any]:
-        """Return the body, of `size` bytes, as views that live as long as this and the tape.
-
-        A None between two views marks where the kind of data changes.
-        """
+    def lay_out(self) -> cython.int:
         _add_column(self)
         _add_column(self)
         _assign_columns(self)
@@ -89,10 +77,7 @@ class ColumnLayout:
             else:
                 _put_token(root, definitions[i] & 0xFF, definitions[i] >> 8)
         self.names = self.tape.texts.written
-        _distribute(self)
-        _put_directory(self)
-        _gather(self)
-        return self.pieces
+        return _distribute(self)
 
 
 @cython.cfunc
@@ -185,13 +170,17 @@ def _enter(
 ) -> cython.int:
     """Go into the container whose token has just been put in `column`."""
     if level.left:
-        if layout.levels.size + cython.sizeof(Level) >= cython.cast(cython.size_t, layout.levels.capacity):
+        if layout.levels.size + cython.sizeof(Level) >= cython.cast(
+            cython.size_t, layout.levels.capacity
+        ):
             reserve(cython.address(layout.levels), cython.sizeof(Level))
         cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0] = level[0]
         layout.levels.size += cython.sizeof(Level)
     if tag == t.SHAPED:
         shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
-        level[0] = Level(shape.size, cython.cast(Columns, layout.field_columns.data) + shape.first, 1)
+        level[0] = Level(
+            shape.size, cython.cast(Columns, layout.field_columns.data) + shape.first, 1
+        )
         return 0
     size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     if not column.inner and size:
@@ -222,23 +211,58 @@ def _put_text(
     layout: ColumnLayout, column: cython.pointer[Column], texts: Texts, entry: cython.Py_ssize_t
 ) -> cython.int:
     word: uint64_t = texts.token(entry)
-    if word & 0xFF == t.TEXT_REF or word == t.NEXT_TEXT:
-        return _put_token(column, word & 0xFF, word >> 8)
     tag: cython.int = word & 0xFF
-    text: Held = texts.find(entry)
-    ended: cython.bint = tag == t.STR and text.size < t.LONG_TEXT
-    if ended and _put_renumbered(column, text):
-        return 0
-    if text.size >= t.LONG_TEXT or (ended and column.strings <= t.MODELS):
-        cython.cast(cython.p_uint, extend(cython.address(layout.shared_texts), 4))[0] = entry
+    if tag == t.STR and word >> 8 < t.LONG_TEXT:
+        _put_short(layout, column, texts.find(entry))
     else:
-        out: cython.p_uchar = _room(cython.address(column.text), text.size + ended)
-        if text.size <= CHUNK:
-            memcpy(out, text.data, CHUNK)
-        else:
-            memcpy(out, text.data, text.size)
-        out[text.size] = t.END
-    return _put_token(column, t.ENDED_STR if ended else tag, text.size)
+        _put_token(column, tag, word >> 8)
+        if t.STR <= tag <= t.BIG_INT:
+            _put_sized(layout, column, texts.find(entry))
+    layout.neighbours.entries[layout.neighbours.count % t.NEIGHBOURS] = entry
+    layout.neighbours.count += 1
+    return 0
+
+
+@cython.cfunc
+def _put_sized(layout: ColumnLayout, column: cython.pointer[Column], text: Held) -> cython.int:
+    if text.size >= MIN_VIEWED:
+        view = cython.cast(
+            cython.pointer[View], extend(cython.address(layout.views), cython.sizeof(View))
+        )
+        view[0] = View(layout.shared.at - layout.shared.start, text.data, text.size)
+    else:
+        output = (
+            cython.address(layout.shared)
+            if text.size >= t.LONG_TEXT
+            else cython.address(column.text)
+        )
+        memcpy(_room(output, text.size), text.data, text.size)
+    return 0
+
+
+@cython.cfunc
+def _put_short(layout: ColumnLayout, column: cython.pointer[Column], text: Held) -> cython.int:
+    """Write a new string of less than LONG_TEXT bytes, or as much of it as is new."""
+    if _put_renumbered(column, text):
+        return 0
+    found: Splice = find_splice(
+        layout.tape.texts, cython.address(layout.neighbours), cython.address(column.habit), text
+    )
+    data: cython.p_const_char = text.data + (0 if found.choice & 1 else found.shared)
+    size: cython.Py_ssize_t = text.size - found.shared
+    output = (
+        cython.address(column.text) if column.strings > t.MODELS else cython.address(layout.shared)
+    )
+    if found.shared:
+        mark: cython.p_uchar = _room(output, 2)
+        mark[0], mark[1] = t.SPLICED + found.choice, found.dropped
+    out: cython.p_uchar = _room(output, size + 1)
+    if text.size <= CHUNK:
+        memcpy(out, data, CHUNK)
+    else:
+        memcpy(out, data, size)
+    out[size] = t.END
+    return _put_token(column, t.ENDED_STR, 0)
 
 
 @cython.cfunc
@@ -288,137 +312,4 @@ def _grow(output: cython.pointer[Output], extra: cython.Py_ssize_t) -> cython.in
     if not start:
         raise MemoryError
     output[0] = Output(start, start + size, start + capacity)
-    return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _size(output: Output) -> cython.Py_ssize_t:
-    return output.at - output.start
-
-
-@cython.cfunc
-def _put_directory(layout: ColumnLayout) -> cython.int:
-    head = cython.address(layout.head)
-    columns = cython.cast(Columns, layout.columns.data)
-    put_varint(head, layout.count)
-    put_varint(head, layout.names)
-    _put_name_columns(layout)
-    i: cython.int
-    tag: cython.int
-    for i in range(layout.count):
-        put_varint(head, columns[i].inner.number if columns[i].inner else 0)
-    for i in range(layout.count):
-        put_varint(head, _size(columns[i].tokens))
-    for i in range(layout.count):
-        put_varint(head, _size(columns[i].text))
-    for i in range(layout.count):
-        streams: uint64_t = 0
-        for tag in range(t.STR, t.TAGS):
-            streams |= cython.cast(uint64_t, _size(columns[i].numbers[tag]) > 0) << tag - t.STR
-        put_varint(head, streams)
-    return 0
-
-
-@cython.cfunc
-def _put_name_columns(layout: ColumnLayout) -> cython.int:
-    """The column of each text in the definitions, in the order in which they were written."""
-    texts = cython.cast(cython.pointer[Text], layout.tape.texts.entries.data)
-    words = cython.cast(Words, layout.tape.definitions.data)
-    done: cython.int = 0
-    i: cython.Py_ssize_t
-    for i in range(layout.tape.definitions.size // 8):
-        if words[i] & 0xFF == t.STR and texts[words[i] >> 8].number == done:
-            column = cython.cast(cython.p_int, layout.name_columns.data)[words[i] >> 8]
-            put_varint(cython.address(layout.head), column)
-            done += 1
-    return 0
-
-
-@cython.cfunc
-def _gather(layout: ColumnLayout) -> cython.int:
-    columns = cython.cast(Columns, layout.columns.data)
-    _add_piece(layout, layout.head.data, layout.head.size)
-    i: cython.Py_ssize_t
-    for i in range(layout.count):
-        _add_piece(layout, columns[i].tokens.start, _size(columns[i].tokens))
-    packer: NumberPacker = NumberPacker()
-    tag: cython.int
-    for i in range(layout.count):
-        for tag in range(t.STR, t.TAGS):
-            if _size(columns[i].numbers[tag]):
-                _add_numbers(layout, packer, cython.address(columns[i].numbers[tag]))
-    layout.pieces.append(None)
-    for i in range(layout.count):
-        _add_piece(layout, columns[i].text.start, _size(columns[i].text))
-    return _add_shared_text(layout)
-
-
-@cython.cfunc
-def _add_shared_text(layout: ColumnLayout) -> cython.int:
-    """Add the text that lies in the order of the walk, in few pieces and with little copying."""
-    entries = cython.cast(cython.p_uint, layout.shared_texts.data)
-    joined = cython.address(layout.levels)
-    joined.size = 0
-    i: cython.Py_ssize_t
-    for i in range(layout.shared_texts.size // 4):
-        text: Held = layout.tape.texts.find(entries[i])
-        if text.size < MIN_VIEWED:
-            memcpy(extend(joined, text.size), text.data, text.size)
-        else:
-            _add_copy(layout, joined)
-            _add_view(layout, cython.cast(cython.p_uchar, text.data), text.size)
-        if text.size < t.LONG_TEXT:
-            extend(joined, 1)[0] = t.END
-    return _add_copy(layout, joined)
-
-
-@cython.cfunc
-def _add_copy(layout: ColumnLayout, joined: cython.pointer[Buffer]) -> cython.int:
-    if joined.size:
-        layout.pieces.append(joined.data[: joined.size])
-        layout.size += joined.size
-        joined.size = 0
-    return 0
-
-
-@cython.cfunc
-def _add_numbers(
-    layout: ColumnLayout, packer: NumberPacker, numbers: cython.pointer[Output]
-) -> cython.int:
-    """Replace a stream by its packed form, and add that with each large plane apart."""
-    values: Output = numbers[0]
-    stream: Buffer = empty()
-    try:
-        packer.pack(cython.cast(Words, values.start), _size(values) // 8, cython.address(stream))
-    finally:
-        PyMem_Free(values.start)
-        numbers.start = stream.data
-    planes: cython.Py_ssize_t = packer.width if packer.count >= OWN_TABLES else 0
-    start: cython.Py_ssize_t = stream.size - planes * packer.count
-    _add_piece(layout, stream.data, start)
-    i: cython.Py_ssize_t
-    for i in range(planes):
-        _add_piece(layout, stream.data + start + i * packer.count, packer.count)
-    return 0
-
-
-@cython.cfunc
-def _add_piece(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize_t) -> cython.int:
-    if size >= OWN_TABLES:
-        layout.pieces.append(None)
-    if size:
-        _add_view(layout, data, size)
-    if size >= OWN_TABLES:
-        layout.pieces.append(None)
-    return 0
-
-
-@cython.cfunc
-def _add_view(layout: ColumnLayout, data: cython.p_uchar, size: cython.Py_ssize_t) -> cython.int:
-    layout.pieces.append(
-        PyMemoryView_FromMemory(cython.cast(cython.p_char, data), size, PyBUF_READ)
-    )
-    layout.size += size
     return 0

@@ -17,7 +17,7 @@ from cython.cimports.graphexport.wire.buffer import (
 )
 from cython.cimports.graphexport.wire.packing import Numbers, Transform
 from cython.cimports.libc.math import log2
-from cython.cimports.libc.stdint import int64_t, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memset
 
 SAMPLE = cython.declare(cython.Py_ssize_t, 512)
@@ -25,8 +25,8 @@ MAX_TABLE = cython.declare(cython.Py_ssize_t, 0xFFFF)
 MAX_PROBES = cython.declare(cython.int, 64)
 
 # In sixteenths of a bit: n * log2(n), and what a byte value's next occurrence after n saves.
-N_LOG_N = cython.declare(cython.int[513])
-SAVING = cython.declare(cython.int[512])
+N_LOG_N = cython.declare(int32_t[513])
+SAVING = cython.declare(int32_t[512])
 for _n in range(1, 513):
     N_LOG_N[_n] = int(16 * _n * log2(_n) + 0.5)
     SAVING[_n - 1] = N_LOG_N[_n] - N_LOG_N[_n - 1] if _n > 1 else -48

@@ -11,8 +11,6 @@ cdef extern from "Python.h":
     PyObject* PyLong_FromLongLong(long long) except NULL
     PyObject* PyLong_FromUnsignedLongLong(unsigned long long) except NULL
     PyObject* PyFloat_FromDouble(double) except NULL
-    PyObject* PyList_GET_ITEM(list, Py_ssize_t)
-    Py_ssize_t PyList_GET_SIZE(list)
     void Py_INCREF(PyObject*)
 
 ctypedef PyObject* Object
@@ -29,9 +27,11 @@ cdef struct Recent:
 cdef class Source:
     cdef Streams streams
     cdef object body
-    cdef list texts
+    cdef Buffer texts  # strong references
     cdef Py_ssize_t last_text  # the number of the text read last
     cdef Py_ssize_t last_ref
+    cdef PyObject* latest[16]  # the texts of the last text tokens, borrowed
+    cdef size_t text_tokens
     cdef Buffer recent
     cdef long long values_left  # that the limits allow, beyond one for each token
     cdef Py_ssize_t tokens_left  # that no container has claimed as its parts

@@ -12,13 +12,16 @@ from cython.cimports.graphexport.wire.block import Allowance, allowance
 from cython.cimports.graphexport.wire.buffer import (
     Cursor,
     empty,
+    recycle,
     release,
+    reserve,
     take,
     take_varint,
     zeroed,
 )
 from cython.cimports.graphexport.wire.digits import renumber
 from cython.cimports.graphexport.wire.source import MAX_RUN, RECENT_BITS, Object, Recent
+from cython.cimports.graphexport.wire.splices import splice
 from cython.cimports.graphexport.wire.streams import Column, Stream, Streams, unpack_batch
 from cython.cimports.graphexport.wire.utf8 import decode_utf8
 from cython.cimports.libc.stdint import int64_t, uint64_t
@@ -39,16 +42,18 @@ class Source:
     def __cinit__(self) -> None:
         self.streams = Streams()
         self.body: Any = None
-        self.texts: list[Any] = []
+        self.texts = empty()
         self.recent = empty()
         self.last_text = self.last_ref = self.values_left = self.tokens_left = 0
         self.nodes = cython.NULL
-        self.count = self.tag = self.operand = 0
+        self.count = self.tag = self.operand = self.text_tokens = 0
         self.referred = False
 
     def __dealloc__(self) -> None:
         _drop_run(self)
         _forget_numbers(self)
+        _forget_texts(self)
+        release(cython.address(self.texts))
 
     @cython.cfunc
     def open(self, payload: object, limits: tuple[Any, ...], lone: cython.bint) -> cython.int:
@@ -70,7 +75,7 @@ class Source:
         self.streams.open(body.at, body.end - body.at, layout <= t.SERIAL_ZSTD)
         self.tokens_left = self.streams.tokens
         self.values_left = allowed.values
-        self.last_ref = -2
+        self.last_ref, self.text_tokens = -2, 0
         if self.tokens_left >= MIN_TOKENS_TO_SHARE:
             zeroed(cython.address(self.recent), cython.sizeof(Recent) << RECENT_BITS)
         return 0
@@ -134,7 +139,7 @@ class Source:
         self.streams.close()
         self.body = None
         _forget_numbers(self)
-        del self.texts[:]
+        _forget_texts(self)
         return 0
 
 
@@ -237,6 +242,7 @@ def _value(
     value: Object
     if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
         value = _earlier_text(source, operand if tag == t.TEXT_REF else source.last_ref + 1)
+        _note_text(source, value)
     elif tag == t.UINT or t.FLOAT <= tag < t.RENUMBERED:
         return _shared_number(source, tag, operand)
     elif tag <= t.TRUE:
@@ -245,6 +251,7 @@ def _value(
         value = _earlier_node(source, tag, operand)
     else:
         value = _new_text(source, column, tag, operand)
+        _note_text(source, value)
     s.Py_INCREF(value)
     return value
 
@@ -311,12 +318,21 @@ def _forget_numbers(source: Source) -> cython.void:
 
 
 @cython.cfunc
+@cython.exceptval(check=False)
+def _forget_texts(source: Source) -> cython.void:
+    i: cython.size_t
+    for i in range(source.texts.size // cython.sizeof(Object)):
+        Py_XDECREF(cython.cast(cython.pointer[Object], source.texts.data)[i])
+    recycle(cython.address(source.texts))
+
+
+@cython.cfunc
 @cython.inline
 def _earlier_text(source: Source, number: uint64_t) -> Object:
-    if number >= cython.cast(uint64_t, s.PyList_GET_SIZE(source.texts)):
+    if number >= source.texts.size // cython.sizeof(Object):
         raise FormatError("a token refers to text that has not been read")
     source.last_ref = source.last_text = number
-    return s.PyList_GET_ITEM(source.texts, number)
+    return cython.cast(cython.pointer[Object], source.texts.data)[number]
 
 
 @cython.cfunc
@@ -331,12 +347,26 @@ def _new_text(
         text = renumber(_model(column), operand)
     else:
         text = _sized_text(source, column.text, tag, operand)
-    source.last_text = s.PyList_GET_SIZE(source.texts)
-    source.texts.append(text)
+    if source.texts.size + 8 >= source.texts.capacity:
+        reserve(cython.address(source.texts), 8)
+    source.last_text = source.texts.size // cython.sizeof(Object)
+    cython.cast(cython.pointer[Object], source.texts.data)[source.last_text] = cython.cast(
+        Object, text
+    )
+    source.texts.size += cython.sizeof(Object)
+    s.Py_INCREF(cython.cast(Object, text))
     if tag == t.ENDED_STR or tag == t.RENUMBERED:
         column.models[column.strings % t.MODELS] = cython.cast(Object, text)
         column.strings += 1
     return cython.cast(Object, text)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _note_text(source: Source, text: Object) -> cython.void:
+    source.latest[source.text_tokens % t.NEIGHBOURS] = text  # type: ignore[attr-defined]
+    source.text_tokens += 1
 
 
 @cython.cfunc
@@ -358,7 +388,13 @@ def _ended_text(source: Source, column: cython.pointer[Column]) -> object:
     if end == cython.NULL:
         raise FormatError("a short string has no end")
     cursor.at = end + 1
-    return decode_utf8(start, end - start)
+    back: cython.size_t = start[0] - t.SPLICED >> 1
+    if back >= t.NEIGHBOURS:
+        return decode_utf8(start, end - start)
+    if back >= source.text_tokens:
+        raise FormatError("a spliced string has no neighbour")
+    neighbour: Object = source.latest[(source.text_tokens - 1 - back) % t.NEIGHBOURS]  # type: ignore[attr-defined]
+    return splice(cython.cast(object, neighbour), Cursor(start, end))
 
 
 @cython.cfunc

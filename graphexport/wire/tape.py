@@ -161,7 +161,7 @@ def _look_up(
     for i in range(size):
         entries[i] = tape.texts.add_str(names[i])
     entries[size] = owner
-    number = tape.spellings.add_bytes(cython.cast(cython.p_char, entries)[: 4 * (size + 1)])
+    number = tape.spellings.add_raw(cython.cast(cython.p_char, entries), 4 * (size + 1))
     return number if number < tape.shape_count else _define_shape(tape, owner, names, size)
 
 

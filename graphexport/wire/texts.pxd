@@ -54,6 +54,7 @@ cdef class Texts:
 
     cdef Py_ssize_t add_str(self, PyObject* text) except? -1
     cdef Py_ssize_t add_bytes(self, bytes data)
+    cdef Py_ssize_t add_raw(self, const char* data, Py_ssize_t size)
     cdef Py_ssize_t add_big_int(self, object number)
     cdef Held find(self, Py_ssize_t entry) noexcept
     cdef int rewind(self, Py_ssize_t count, Py_ssize_t encoded)

@@ -15,7 +15,7 @@ from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
 from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
 from cython.cimports.graphexport.wire.texts import CHUNK, COSTLY, HELD, Content, Held, Text
-from cython.cimports.libc.stdint import uint32_t, uint64_t
+from cython.cimports.libc.stdint import int8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 
 from graphexport.errors import LimitError
@@ -28,7 +28,7 @@ _secret: bytes = os.urandom(cython.sizeof(KEY))
 memcpy(KEY, PyBytes_AS_STRING(_secret), cython.sizeof(KEY))
 
 # The chunk that starts at byte n of this keeps the last n bytes of another.
-TAIL_MASKS = cython.declare(cython.char[64])
+TAIL_MASKS = cython.declare(int8_t[64])
 memset(TAIL_MASKS + CHUNK, 0xFF, CHUNK)
 
 
@@ -74,6 +74,13 @@ class Texts:
     @cython.cfunc
     def add_bytes(self, data: bytes) -> cython.Py_ssize_t:
         return _add_costly(self, data) if len(data) >= COSTLY else _add_any(self, data)
+
+    @cython.cfunc
+    def add_raw(self, data: cython.p_const_char, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Like `add_bytes`, for bytes that no object holds."""
+        if size > CHUNK:
+            return _add_any(self, data[:size])
+        return _add(self, cython.NULL, data, size, t.BYTES)
 
     @cython.cfunc
     def add_big_int(self, number: Any) -> cython.Py_ssize_t:
@@ -246,13 +253,14 @@ def _add(
 def _add_short(
     texts: Texts, chunk: cython.p_const_char, size: cython.Py_ssize_t, tag: cython.int
 ) -> cython.Py_ssize_t:
-    """Add the last `size` bytes of `chunk`. No branch depends on the size, which is hard to guess."""
+    """Add the last `size` bytes of `chunk`. No branch depends on the size, which is erratic."""
     if texts.count * 2 >= texts.mask:
         _grow(texts)
     content = cython.declare(Content)
+    mask = cython.cast(cython.p_const_char, TAIL_MASKS) + size
     i: cython.int
     for i in range(4):
-        content.words[i] = _word(chunk + 8 * i) & _word(TAIL_MASKS + size + 8 * i)
+        content.words[i] = _word(chunk + 8 * i) & _word(mask + 8 * i)
     code: uint32_t = _finish(_hash_chunk(content.chunk, 0), size, tag)
     slots = cython.cast(cython.p_uint, texts.slots.data)
     entries = cython.cast(cython.pointer[Text], texts.entries.data)

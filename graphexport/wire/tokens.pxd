@@ -45,6 +45,11 @@ cdef enum:
     # so many lie among the long text, where small columns share what they have in common.
     MODELS = 32
 
+    # An ENDED_STR can be spliced onto the text of one of this many tokens before it. Its first byte
+    # is then SPLICED plus twice the distance, and 1 more to keep that text's end, not its start.
+    NEIGHBOURS = 16
+    SPLICED = 0x80
+
     # Ends an ENDED_STR; no UTF-8 has this byte.
     END = 0xFF
 

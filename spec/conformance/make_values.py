@@ -62,6 +62,10 @@ def renumbered(difference, back=0):
     return a.token(RENUMBERED, a.zigzag(difference)) + bytes([32 + back])
 
 
+def spliced(dropped, own, back=0, keeps_end=False):
+    return bytes([a.ENDED_STR, 0x80 + 2 * back + keeps_end, dropped]) + own + b"\xff"
+
+
 def nested(height, token=NONE, value=None):
     return nested(height - 1, list_of(token), ["list", value]) if height else (token, value)
 
@@ -166,6 +170,30 @@ def texts():
     yield bad("renumbered-overflow", list_of(ended("9-9"), renumbered(1)))
     yield bad("renumbered-no-digits", list_of(ended("a"), renumbered(1)))
     yield bad("renumbered-too-far", list_of(ended("0" * 20), renumbered(10**18)))
+
+
+def splices():
+    yield each(
+        "spliced",
+        (text("Austin, Nevada"), "Austin, Nevada"),
+        (spliced(0, b"near ", keeps_end=True), "near Austin, Nevada"),
+        (spliced(6, b"Texas", back=1), "Austin, Texas"),
+        (a.text_ref(0), "Austin, Nevada"),
+        (spliced(8, b"", keeps_end=True), "Nevada"),
+        (spliced(6, b"1"), "1"),
+        (renumbered(1), "2"),
+    )
+    yield each("spliced-inside-character", (text("aé"), "aé"), (spliced(1, b"\xa8"), "aè"))
+    others = [(text(letter), letter) for letter in "abcdefghijklmnopq"]
+    yield each("spliced-furthest", *others, (spliced(0, b"!", 15), "b!"))
+    yield bad("spliced-too-far", list_of(*(token for token, _ in others), spliced(0, b"", 16)))
+    yield bad("spliced-without-neighbour", list_of(text("a"), spliced(0, b"", 1)))
+    yield bad("spliced-onto-bytes", list_of(a.binary(b"a"), spliced(0, b"")))
+    yield bad("spliced-onto-long", list_of(text("a" * 256), spliced(9, b"")))
+    yield bad("spliced-drops-too-much", list_of(text("a"), spliced(2, b"")))
+    yield bad("spliced-one-byte", list_of(text("a"), b"\x04\x80\xff"))
+    yield bad("spliced-too-long", list_of(text("a" * 255), spliced(0, b"b")))
+    yield bad("spliced-not-utf8", list_of(text("é"), spliced(1, b"")))
 
 
 def definitions():
@@ -418,7 +446,7 @@ def streams():
 
 def files():
     """The content of each file, by its name."""
-    groups = scalars, texts, definitions, nodes, containers, atoms, layouts, streams
+    groups = scalars, texts, splices, definitions, nodes, containers, atoms, layouts, streams
     cases = [(f"{name.lower()}.gx", *rest) for group in groups for name, *rest in group()]
     rows = [f"  {json.dumps(name)}: {json.dumps(result)}" for name, _, result in cases]
     made = {name: a.frame(b"V", payload) for name, payload, _ in cases}

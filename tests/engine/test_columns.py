@@ -48,6 +48,33 @@ def test_strings_that_differ_in_digits_return(model, chance):
     assert_returns([renumbered() for _ in range(80)])
 
 
+@given(
+    st.lists(st.text("abé€\ud800", min_size=3, max_size=130), min_size=2, max_size=4), st.randoms()
+)
+def test_strings_that_begin_or_end_alike_return(stems, chance):
+    def piece():
+        stem = chance.choice(stems)
+        return stem[chance.randrange(3) :][: len(stem) - chance.randrange(3)]
+
+    assert_returns(
+        [
+            chance.choice([piece(), piece() + piece(), piece().encode("utf-8", "replace")])
+            for _ in range(80)
+        ]
+    )
+
+
+def test_fields_that_hold_another_cost_almost_nothing():
+    chance = random.Random(0)
+    names = ["".join(chance.choices("abcdefghijklmnop", k=12)) for _ in range(2000)]
+    alone = [{"name": name} for name in names]
+    rows = [
+        {"name": name, "url": f"https://a.example/{name}", "file": f"{name}.png"} for name in names
+    ]
+    assert gx.loads(gx.dumps(rows)) == rows
+    assert len(gx.dumps(rows)) < 1.1 * len(gx.dumps(alone))
+
+
 @given(st.text(st.sampled_from("a\x7f\x80\xffĀ߿ࠀ\ud800\udfff\uffff\U00010000")), st.data())
 def test_text_of_every_width_returns(text, data):
     around = "x" * data.draw(st.sampled_from([0, 7, 16, 33, 250]))

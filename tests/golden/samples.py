@@ -206,6 +206,12 @@ def table():
     ]
 
 
+def places():
+    """Fields that begin or end like one another."""
+    towns = [f"{noise(n, 5):x}ville" + "é" * (n % 3) for n in range(100)]
+    return [{"town": town, "near": f"north of {town}", "park": f"{town} Park"} for town in towns]
+
+
 def widths():
     return [{f"w{size}": noise((n, size), size) for size in range(1, 9)} for n in range(100)]
 
@@ -216,6 +222,7 @@ VALUES = {
     "small-3.gx": (small, 3),
     "columns-3.gx": (lambda: [small(), table(), widths()], 3),
     "columns-19.gx": (table, 19),
+    "spliced-3.gx": (places, 3),
     "unsplit-3.gx": (lambda: [noise((n // 160, n % 40), 8) for n in range(3000)], 3),
     "windows-path-0.gx": (lambda: PureWindowsPath("C:/a/b"), 0),  # written as a WindowsPath
     "serial-3.gx": (lambda: "a short phrase, " * 40, 3),

@@ -83,6 +83,6 @@ def test_the_files_have_every_feature_that_the_writer_uses():
         "form": (0, 0x10, 0x20, 0x30, 0x40, 0xC0),
         "width": range(9),
         "frame": "VSBNKE",
-        **dict.fromkeys(("padding", "escape", "alias", "torn"), (True,)),
+        **dict.fromkeys(("padding", "spliced", "escape", "alias", "torn"), (True,)),
     }
     assert seen == {(what, one) for what, among in wanted.items() for one in among}

@@ -66,6 +66,19 @@ def renumber(column, difference):
     return "".join(next(fresh) if letter.isdigit() else letter for letter in model)
 
 
+def splice(neighbours, data):
+    must(len(data) >= 2, "a spliced string says what to drop")
+    (back, keeps_end), dropped, own = divmod(data[0] - 0x80, 2), data[1], data[2:]
+    must(back < len(neighbours), "the neighbour must exist")
+    neighbour = neighbours[-1 - back]
+    must(type(neighbour) is str and len(neighbour) < 256, "a neighbour must be a short string")
+    data = neighbour.encode("utf-8", "surrogatepass")
+    must(dropped <= len(data), "only what is there can be dropped")
+    joined = own + data[dropped:] if keeps_end else data[: len(data) - dropped] + own
+    must(len(joined) < 256, "a spliced string has at most 255 bytes")
+    return joined
+
+
 class Block:
     """Parses a payload into `roots`, which are scalars and members of `nodes`."""
 
@@ -75,6 +88,7 @@ class Block:
         self.aliases, self.seen = aliases, seen
         self.texts, self.classes, self.shapes, self.nodes, self.roots = [], [], [], [], []
         self.last_text = self.last_referred = None
+        self.neighbours = []
         columns, self.name_columns = open_payload(payload, size, seen)
         top = columns[0]
         while top.tokens.left and tag_of(top.tokens.data[top.tokens.at])[0] in DEFINITIONS:
@@ -115,11 +129,19 @@ class Block:
         else:
             self.last_text = len(self.texts)
             self.texts.append(self.new_text(column, tag, operand))
-        return self.texts[self.last_text]
+        self.neighbours.append(self.texts[self.last_text])
+        return self.neighbours[-1]
+
+    def ended(self, column):
+        data = column.ended_text()
+        if data and 0x80 <= data[0] <= 0x9F:
+            self.seen.add(("spliced", True))
+            data = splice(self.neighbours, data)
+        return utf8(data)
 
     def new_text(self, column, tag, operand):
         if tag in (ENDED_STR, RENUMBERED):
-            text = utf8(column.ended_text()) if tag == ENDED_STR else renumber(column, operand)
+            text = self.ended(column) if tag == ENDED_STR else renumber(column, operand)
             column.models.append(text)
             return text
         must(tag in (STR, BYTES, BIG_INT), "a scalar must stand here")
