@@ -15,7 +15,7 @@ import graphexport as gx
 from benchmarks.contestants import OURS, PICKLE
 from benchmarks.interfaces.inputs import postings
 from benchmarks.interfaces.item_files import pickle_each, write_each
-from benchmarks.interfaces.rows import LARGE, SLOW, Row, Works
+from benchmarks.interfaces.rows import LARGE, Row, Works
 
 PRELUDE = """
 import pickle, sys, orjson, zstandard
@@ -110,6 +110,8 @@ def run(call: str, count: int, folder: Path) -> Works:
 
 
 ROWS = [
-    Row(f"graphexport {call.split()[0]}", partial(run, call), SLOW if "compare" in call else LARGE)
+    Row(
+        f"graphexport {call.split()[0]}", partial(run, call), 10_000 if "compare" in call else LARGE
+    )
     for call in SCRIPTS
 ]
