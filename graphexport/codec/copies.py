@@ -99,9 +99,10 @@ def _grow(copies: Copies) -> cython.int:
         return 0
     old: Buffer = copies.candidates
     grown: Buffer = empty()
-    zeroed(cython.address(grown), 4 * old.size)
+    bits: cython.int = 2 if copies.mask < 1 << 12 else 1
+    zeroed(cython.address(grown), old.size << bits)
     copies.candidates = grown
-    copies.mask = 4 * copies.mask + 3
+    copies.mask = (copies.mask + 1 << bits) - 1
     places = cython.cast(cython.pointer[Candidate], old.data)
     i: cython.size_t
     for i in range(old.size // cython.sizeof(Candidate)):

@@ -19,8 +19,8 @@ from graphexport.wire.compression import compress, compress_pieces
 from graphexport.wire.frames import SIGNATURE, VALUE_FRAME
 
 MIN_COMPRESSED_BYTES = cython.declare(cython.Py_ssize_t, 256)
-MIN_COLUMN_WEIGHT = cython.declare(cython.Py_ssize_t, 128)
-"""In words, with 32 bytes of text counting as one. Below it, the directory costs too much."""
+MIN_COLUMN_WEIGHT = cython.declare(cython.Py_ssize_t, 256)
+"""In words, with 32 bytes of text counting as one. Below it, columns save no bytes."""
 
 LONE_CREDIT = cython.declare(cython.Py_ssize_t, 1024)
 """A lone value counts as this much larger than it is. A file has only one, so the cost is fixed."""
@@ -56,6 +56,8 @@ def pack_block(
         if lone:
             recycle(cython.address(tape.words))  # packing and zstd can use that memory
         gathered: Body = Body(columns)
+        if lone and not columns.views.size:
+            tape.texts.clear()
         layout, size = t.COLUMNS_ZSTD, gathered.size
         packed = compress_pieces(gathered.pieces, size, level)
     else:

@@ -26,26 +26,26 @@ def check_level(level: int) -> None:
 
 
 def compress(data: Any, level: int) -> bytes:
-    return compress_pieces([data], len(data), level)
+    compressor = _compressor(level, len(data), False)
+    packed: bytes = compressor.compress(data)
+    _put_back(compressor, level, len(data))
+    return packed
 
 
 def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
     """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
     flush_block = _zstandard().COMPRESSOBJ_FLUSH_BLOCK
-    pooled = level == _DEFAULT_LEVEL and size <= _POOLED_SIZE
     threaded = level <= _DEFAULT_LEVEL and size > _POOLED_SIZE and _is_one_stretch(pieces, size)
     if threaded:
         pieces = [piece for piece in pieces if piece is not None]  # A flush would stall both.
-    compressor = _take(_compressors) if pooled else None
-    if compressor is None:
-        compressor = _compressor(level, 0 if pooled else size, threaded)
+    compressor = _compressor(level, size, threaded)
     stream = compressor.compressobj(size=size)
     chunks = [
         stream.flush(flush_block) if piece is None else stream.compress(piece) for piece in pieces
     ]
     chunks.append(stream.flush())
-    if pooled:
-        _compressors.append(compressor)
+    _put_back(compressor, level, size)
+    del stream, compressor
     return b"".join(chunks)
 
 
@@ -89,12 +89,18 @@ def _is_one_stretch(pieces: list[Any], size: int) -> bool:
 
 
 def _compressor(level: int, size: int, threaded: bool) -> Any:
-    zstandard = _zstandard()
     if size <= _POOLED_SIZE:
-        return zstandard.ZstdCompressor(level=level)
+        pooled = _take(_compressors) if level == _DEFAULT_LEVEL else None
+        return pooled or _zstandard().ZstdCompressor(level=level)
+    zstandard = _zstandard()
     for_level = partial(zstandard.ZstdCompressionParameters.from_level, level, source_size=size)
     options = {"window_log": _WINDOW_LOG, "hash_log": max(for_level().hash_log, _HASH_LOG)}
     if threaded:
         # Always two, whatever the machine has, so that the bytes are the same everywhere.
         options |= {"threads": 2, "job_size": min(size // 2 + 1, 4 << 20), "overlap_log": 5}
     return zstandard.ZstdCompressor(compression_params=for_level(**options))
+
+
+def _put_back(compressor: Any, level: int, size: int) -> None:
+    if level == _DEFAULT_LEVEL and size <= _POOLED_SIZE:
+        _compressors.append(compressor)

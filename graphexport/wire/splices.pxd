@@ -8,14 +8,14 @@ cdef struct Neighbours:
     unsigned int entries[16]  # of the last of them
 
 cdef struct Habit:
-    int choice  # the neighbour and the side that served a column last, counted as after SPLICED
+    int back  # the neighbour that served a column last
     int failures  # how badly splicing has gone of late
-    unsigned int misses  # times that `choice` did not serve
+    unsigned int misses  # times that it did not serve
 
 cdef struct Splice:
     Py_ssize_t shared  # bytes; 0 if there is no splice
     int dropped  # the other bytes of the neighbour
-    int choice
+    int choice  # what to add to SPLICED
 
 cdef Splice find_splice(Texts texts, Neighbours* neighbours, Habit* habit, Held text) noexcept
 cdef object splice(object neighbour, Cursor own)

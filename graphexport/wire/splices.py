@@ -20,7 +20,7 @@ from graphexport.errors import FormatError
 
 MIN_SHARED = cython.declare(cython.Py_ssize_t, 5)
 MAX_FAILURES = cython.declare(cython.int, 32)
-FIRST_SEARCHES = cython.declare(cython.uint, 16)
+FIRST_SEARCHES = cython.declare(cython.uint, 4)
 SEARCH_PERIOD = cython.declare(cython.uint, 8)
 
 
@@ -32,16 +32,14 @@ def find_splice(
     """Try the neighbour that served last and, now and then, all. Give up where it seldom pays."""
     if habit.failures >= MAX_FAILURES or text.size < MIN_SHARED:
         return Splice(0, 0, 0)
-    best: Splice = _try(texts, neighbours, habit.choice, text)
-    if not best.shared:
-        best = _try(texts, neighbours, habit.choice ^ 1, text)
+    best: Splice = _try(texts, neighbours, habit.back, text)
     habit.misses += not best.shared
-    choice: cython.int
-    if not best.shared and (habit.misses < FIRST_SEARCHES or habit.misses % SEARCH_PERIOD == 0):
-        for choice in range(2 * t.NEIGHBOURS):
-            other: Splice = _try(texts, neighbours, choice, text)
+    back: cython.int
+    if not best.shared and (habit.misses <= FIRST_SEARCHES or habit.misses % SEARCH_PERIOD == 0):
+        for back in range(t.NEIGHBOURS):
+            other: Splice = _try(texts, neighbours, back, text)
             if other.shared > best.shared:
-                best, habit.choice = other, choice
+                best, habit.back = other, back
     habit.failures = max(habit.failures + (-2 if best.shared else 1), -8 * MAX_FAILURES)
     return best
 
@@ -50,24 +48,22 @@ def find_splice(
 @cython.inline
 @cython.exceptval(check=False)
 def _try(
-    texts: Texts, neighbours: cython.pointer[Neighbours], choice: cython.size_t, text: Held
+    texts: Texts, neighbours: cython.pointer[Neighbours], back: cython.size_t, text: Held
 ) -> Splice:
-    if choice >> 1 >= neighbours.count:
+    if back >= neighbours.count:
         return Splice(0, 0, 0)
-    entry = neighbours.entries[(neighbours.count - 1 - (choice >> 1)) % t.NEIGHBOURS]
+    entry = neighbours.entries[(neighbours.count - 1 - back) % t.NEIGHBOURS]
     other: Held = texts.find(entry)
     if not MIN_SHARED <= other.size < t.LONG_TEXT:
         return Splice(0, 0, 0)
     most: cython.Py_ssize_t = min(text.size, other.size)
-    shared: cython.Py_ssize_t = (
-        _common_end(text.data + text.size, other.data + other.size, most)
-        if choice & 1
-        else _common_start(text.data, other.data, most)
-    )
+    start: cython.Py_ssize_t = _common_start(text.data, other.data, most)
+    end: cython.Py_ssize_t = _common_end(text.data + text.size, other.data + other.size, most)
+    shared: cython.Py_ssize_t = max(start, end)
     is_str: cython.bint = cython.cast(cython.pointer[Text], texts.entries.data)[entry].tag == t.STR
     if shared < MIN_SHARED or 2 * shared < most or not is_str:
         return Splice(0, 0, 0)
-    return Splice(shared, other.size - shared, choice)
+    return Splice(shared, other.size - shared, 2 * back + (end > start))
 
 
 @cython.cfunc
@@ -76,7 +72,9 @@ def _try(
 def _common_start(
     one: cython.p_const_char, other: cython.p_const_char, most: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    size: cython.Py_ssize_t = 0
+    if memcmp(one, other, 4):
+        return 0
+    size: cython.Py_ssize_t = 4
     while size + 8 <= most and memcmp(one + size, other + size, 8) == 0:
         size += 8
     while size < most and one[size] == other[size]:
@@ -90,7 +88,9 @@ def _common_start(
 def _common_end(
     one: cython.p_const_char, other: cython.p_const_char, most: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    size: cython.Py_ssize_t = 0
+    if memcmp(one - 4, other - 4, 4):
+        return 0
+    size: cython.Py_ssize_t = 4
     while size + 8 <= most and memcmp(one - size - 8, other - size - 8, 8) == 0:
         size += 8
     while size < most and one[-1 - size] == other[-1 - size]:

@@ -334,7 +334,7 @@ def _file(
 def _grow(texts: Texts) -> cython.int:
     if texts.mask >= 1 << 29:
         raise LimitError("a block cannot hold more than 500 million distinct strings")
-    mask: uint32_t = max(4 * texts.mask + 3 if texts.mask < 1 << 17 else 2 * texts.mask + 1, 63)
+    mask: uint32_t = max(4 * texts.mask + 3 if texts.mask < 1 << 14 else 2 * texts.mask + 1, 63)
     reserve(cython.address(texts.entries), (mask // 2 + 3) * cython.sizeof(Text))
     reserve(cython.address(texts.hashes), (mask // 2 + 2) * 4)
     grown: Buffer = texts.slots if 4 * (mask + 1) < texts.slots.capacity else empty()
