@@ -1,14 +1,17 @@
 from libc.stdint cimport uint8_t
 
-from graphexport.codec.layout cimport Object, Objects
+from graphexport.codec.layout cimport Object, Objects, PyDictValues
 
-cdef struct Values:
-    Objects items  # by position among the class's keys; NULL where an attribute is unset
+ctypedef PyDictValues* Array
+
+cdef struct Order:
     uint8_t* count
-    uint8_t* order  # the positions as they were set: order[0], order[step], and so on
+    uint8_t* positions  # among the keys, as they were set: positions[0], positions[step], and so on
     int step
 
 cdef object attributes_of(object instance)
+cdef tuple shared_names(object cls)
+cdef dict sharing_keys(dict template)
+cdef bint read_shared(Object fields, Objects names, Objects values) noexcept
 cdef bint read_attributes(Object instance, Object names, Objects values) noexcept
-cdef bint has_shared_keys(Object cls, Object names) noexcept
 cdef bint append_attributes(Object instance, Py_ssize_t first, Objects values, Py_ssize_t count) noexcept

@@ -1,17 +1,20 @@
-"""Read and set an instance's attributes where CPython keeps them, without making a `__dict__`.
+"""Keys that are stored once: for the instances of a class, or for many dicts.
 
-The instances of a class share one table of keys, and each has only an array of values. A dict
-around that array is made on demand, and then costs memory and slows attribute access for good.
-Where the array lies is private to each version of CPython; an unknown one takes the usual way.
+Each instance then has only an array of values. A `__dict__` around that array is made on demand,
+and then costs memory and slows attribute access for good, so attributes are read and set without
+one. Where the array lies is private to each version of CPython; an unknown one takes the usual way.
 """
+
+from typing import Any
 
 import cython
 import cython.cimports.graphexport.codec.layout as py
-from cython.cimports.graphexport.codec.attributes import Values
+from cython.cimports.graphexport.codec.attributes import Array, Order
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.libc.stdint import uint8_t
 
 INLINE_VALUES_FLAG = cython.declare(cython.ulonglong, 1 << 2)  # of a type, from 3.13 on
+MAX_SHARED_KEYS = cython.declare(cython.Py_ssize_t, 29)
 
 
 @cython.cfunc
@@ -35,7 +38,7 @@ def read_attributes(instance: Object, names: Object, values: Objects) -> cython.
         return False
     fields = cython.cast(cython.pointer[py.PyDictObject], _dict_of(instance))
     if not fields:
-        return _read_array(_own_array(instance), _shared_keys(instance), names, values)
+        return _read_array(_own_array(instance), _keys_of(py.Py_TYPE(instance)), names, values)
     if py.Py_REFCNT(cython.cast(Object, fields)) > 1:
         return False
     if fields.ma_values:
@@ -44,21 +47,44 @@ def read_attributes(instance: Object, names: Object, values: Objects) -> cython.
 
 
 @cython.cfunc
+def shared_names(cls: object) -> tuple[Any, ...]:
+    """The keys that a class has for its instances' arrays. More may follow, but these stay."""
+    slots = cython.cast(cython.pointer[py.TypeSlots], cls)
+    has_arrays: cython.bint = py.PY_MINOR_VERSION < 13 or slots.tp_flags & INLINE_VALUES_FLAG != 0
+    keys = _keys_of(slots) if _is_known(slots) and has_arrays else cython.NULL
+    names: list[Any] = []
+    while keys and len(names) < keys.dk_nentries:
+        names.append(cython.cast(object, py.DK_UNICODE_ENTRIES(keys)[len(names)].me_key))
+    return tuple(names)
+
+
+@cython.cfunc
+def sharing_keys(template: dict[Any, Any]) -> dict[Any, Any]:
+    """An equal dict whose copies share its keys, which halves their memory."""
+    if len(template) > MAX_SHARED_KEYS:
+        return template
+    row = type("Row", (), {})
+    for _ in range(MAX_SHARED_KEYS - len(template)):
+        row()  # Each instance gives up one of the places that CPython keeps for further keys.
+    fields: dict[Any, Any] = attributes_of(row())
+    fields.update(template.items())  # Given the dict itself, this would copy its table of keys.
+    return fields.copy() if shared_names(row) == tuple(template) else template
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
-def has_shared_keys(cls: Object, names: Object) -> cython.bint:
-    """Whether a class's keys begin with the tuple `names`. If so, they always will."""
-    if not _is_known(cython.cast(cython.pointer[py.TypeSlots], cls)):
+def read_shared(fields: Object, names: Objects, values: Objects) -> cython.bint:
+    """Borrow the keys and values of a dict, if it shares its keys."""
+    table = cython.cast(cython.pointer[py.PyDictObject], fields)
+    if not table.ma_values or py.PY_MINOR_VERSION > 13:
         return False
-    flags: cython.ulonglong = cython.cast(cython.pointer[py.TypeSlots], cls).tp_flags
-    if py.PY_MINOR_VERSION == 13 and not flags & INLINE_VALUES_FLAG:
-        return False
-    keys = cython.cast(cython.pointer[py.PyHeapTypeObject], cls).ht_cached_keys
-    if not keys or keys.dk_nentries < py.Py_SIZE(names):
-        return False
+    order: Order = _order_of(table.ma_values)
+    entries = py.DK_UNICODE_ENTRIES(table.ma_keys)
     i: cython.Py_ssize_t
-    for i in range(py.Py_SIZE(names)):
-        if py.DK_UNICODE_ENTRIES(keys)[i].me_key != _name(names, i):
-            return False
+    for i in range(table.ma_used):
+        position: uint8_t = order.positions[i * order.step]
+        names[i], values[i] = entries[position].me_key, table.ma_values.values[position]
+        py.prefetch(values[i])
     return True
 
 
@@ -71,20 +97,20 @@ def append_attributes(
 
     The class had those keys when the instance was made. Nothing is set if user code has been at it.
     """
-    array: cython.p_void = cython.NULL if _dict_of(instance) else _own_array(instance)
+    array: Array = cython.NULL if _dict_of(instance) else _own_array(instance)
     if not array:
         return False
-    held: Values = _parse(array)
-    if held.count[0] != first:
+    order: Order = _order_of(array)
+    if order.count[0] != first:
         return False
     i: cython.Py_ssize_t
     for i in range(first, first + count):
-        if held.items[i]:
+        if array.values[i]:
             return False
     for i in range(first, first + count):
-        held.items[i] = values[i - first]
-        held.order[i * held.step] = i
-    held.count[0] = first + count
+        array.values[i] = values[i - first]
+        order.positions[i * order.step] = i
+    order.count[0] = first + count
     return True
 
 
@@ -92,20 +118,20 @@ def append_attributes(
 @cython.inline
 @cython.exceptval(check=False)
 def _read_array(
-    array: cython.p_void, keys: cython.pointer[py.PyDictKeysObject], names: Object, values: Objects
+    array: Array, keys: cython.pointer[py.PyDictKeysObject], names: Object, values: Objects
 ) -> cython.bint:
     if not array:
         return False
-    held: Values = _parse(array)
-    if held.count[0] != py.Py_SIZE(names):
+    order: Order = _order_of(array)
+    if order.count[0] != py.Py_SIZE(names):
         return False
     entries = py.DK_UNICODE_ENTRIES(keys)
     i: cython.Py_ssize_t
     for i in range(py.Py_SIZE(names)):
-        position: uint8_t = held.order[i * held.step]
+        position: uint8_t = order.positions[i * order.step]
         if entries[position].me_key != _name(names, i):
             return False
-        values[i] = held.items[position]
+        values[i] = array.values[position]
         py.prefetch(values[i])
     return True
 
@@ -148,8 +174,8 @@ def _is_known(cls: cython.pointer[py.TypeSlots]) -> cython.bint:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _shared_keys(instance: Object) -> cython.pointer[py.PyDictKeysObject]:
-    return cython.cast(cython.pointer[py.PyHeapTypeObject], py.Py_TYPE(instance)).ht_cached_keys
+def _keys_of(cls: cython.pointer[py.TypeSlots]) -> cython.pointer[py.PyDictKeysObject]:
+    return cython.cast(cython.pointer[py.PyHeapTypeObject], cls).ht_cached_keys
 
 
 @cython.cfunc
@@ -164,24 +190,24 @@ def _dict_of(instance: Object) -> Object:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _own_array(instance: Object) -> cython.p_void:
+def _own_array(instance: Object) -> Array:
     """The array of an instance that has no `__dict__`, or NULL."""
     before = cython.cast(cython.pointer[cython.p_char], instance)
     if py.PY_MINOR_VERSION == 11:
-        return before[-4]
+        return cython.cast(Array, before[-4])
     if py.PY_MINOR_VERSION == 12:
-        return before[-3] + 1 if before[-3] else cython.NULL
+        return cython.cast(Array, before[-3] + 1) if before[-3] else cython.NULL
+    # It follows the object's header, and begins with its capacity, count, "embedded" and "valid".
     array: cython.p_char = cython.cast(cython.p_char, instance) + 2 * POINTER
-    return array if py.Py_TYPE(instance).tp_flags & INLINE_VALUES_FLAG and array[3] else cython.NULL
+    valid: cython.bint = py.Py_TYPE(instance).tp_flags & INLINE_VALUES_FLAG and array[3]
+    return cython.cast(Array, array) if valid else cython.NULL
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _parse(array: cython.p_void) -> Values:
+def _order_of(array: Array) -> Order:
     start = cython.cast(cython.pointer[uint8_t], array)
     if py.PY_MINOR_VERSION <= 12:
-        return Values(cython.cast(Objects, array), start - 2, start - 3, -1)
-    # Four bytes come first: the capacity, the count, and whether it is embedded and valid.
-    items: Objects = cython.cast(Objects, array) + 1
-    return Values(items, start + 1, cython.cast(cython.pointer[uint8_t], items + start[0]), 1)
+        return Order(start - 2, start - 3, -1)
+    return Order(start + 1, cython.cast(cython.pointer[uint8_t], array.values + start[0]), 1)

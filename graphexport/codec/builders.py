@@ -6,7 +6,7 @@ import cython
 import cython.cimports.graphexport.codec.builders as b
 import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.cpython.set import PySet_New
-from cython.cimports.graphexport.codec.attributes import attributes_of, has_shared_keys
+from cython.cimports.graphexport.codec.attributes import attributes_of, shared_names
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.plans import slot_offsets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
@@ -69,11 +69,9 @@ class Builder:
         instance = py.PyBaseObject_Type.tp_new(cls, (), cython.NULL)
         if not self.shares_keys:
             # The first instance gives the class its keys, unless that has others already.
-            fields: dict[str, Any] = attributes_of(instance)
-            fields.update(self.template)
-            self.shares_keys = self.may_share_keys = has_shared_keys(
-                cython.cast(Object, cls), cython.cast(Object, self.keys)
-            )
+            cython.cast(dict, attributes_of(instance)).update(self.template.items())
+            shared: tuple[Any, ...] = shared_names(self.cls)
+            self.shares_keys = self.may_share_keys = shared[: len(self.keys)] == self.keys
         return instance
 
     @cython.cfunc

@@ -114,13 +114,23 @@ def _clone(
         for i in range(size):
             _clone_in_place(built, items + i, offset, height - 1, source)
     elif height > 1:
-        keys = cython.cast(cython.pointer[py.PyDictObject], clone).ma_keys
-        if keys.dk_kind != py.DICT_KEYS_UNICODE or keys.dk_nentries != size:
-            raise FormatError("the source of a copy was changed during the import")
         for i in range(size):
-            place = cython.address(py.DK_UNICODE_ENTRIES(keys)[i].me_value)
-            _clone_in_place(built, place, offset, height - 1, source)
+            _clone_in_place(built, _value_place(clone, i), offset, height - 1, source)
     return cython.cast(Object, clone)
+
+
+@cython.cfunc
+@cython.inline
+def _value_place(fields: object, position: cython.Py_ssize_t) -> Objects:
+    table = cython.cast(cython.pointer[py.PyDictObject], fields)
+    place: Objects = cython.NULL
+    if table.ma_values:
+        place = table.ma_values.values + position
+    elif table.ma_keys.dk_kind == py.DICT_KEYS_UNICODE:
+        place = cython.address(py.DK_UNICODE_ENTRIES(table.ma_keys)[position].me_value)
+    if not place or not place[0]:
+        raise FormatError("the source of a copy was changed during the import")
+    return place
 
 
 @cython.cfunc

@@ -8,7 +8,7 @@ cdef class Shape:
     cdef object stored  # a StoredClass, or None for a dict
     cdef Builder builder  # once an instance has been met
     cdef dict template  # once a second dict has been met
-    cdef bint used
+    cdef Py_ssize_t uses
     cdef Py_ssize_t surcharge  # the values that an instance counts as, for its declared fields
 
     cdef dict new_dict(self)

@@ -7,12 +7,15 @@ import cython
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.graphexport.codec.attributes import sharing_keys
 from cython.cimports.graphexport.codec.builders import Builder, builder_for
 from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
 from cython.cimports.graphexport.wire.source import Source
 
 from graphexport.errors import FormatError
 from graphexport.model.record import KINDS, StoredClass
+
+USES_TO_SHARE_KEYS = cython.declare(cython.Py_ssize_t, 256)
 
 
 @cython.final
@@ -22,23 +25,26 @@ from graphexport.model.record import KINDS, StoredClass
 class Shape:
     def __cinit__(self) -> None:
         self.names: tuple[str, ...] = ()
-        self.first = self.surcharge = 0
+        self.first = self.surcharge = self.uses = 0
         self.stored: Any = None
         self.builder: Any = None
         self.template: Any = None
-        self.used = False
 
     @cython.cfunc
     def new_dict(self) -> dict[str, Any]:
         """A dict with these keys. A shape that occurs once, as a map's does, needs no template."""
+        self.uses += 1
+        if self.uses == USES_TO_SHARE_KEYS:
+            self.template = sharing_keys(self.template)
+        if self.uses > 2:
+            return py.PyDict_Copy(cython.cast(py.Object, self.template))
         fresh: dict[str, Any] = {}
         for name in self.names:
             fresh[name] = None
         if len(fresh) < len(self.names):
             raise FormatError("a shape names a key twice")
-        if self.used:
+        if self.uses == 2:
             self.template = py.PyDict_Copy(cython.cast(py.Object, fresh))
-        self.used = True
         return fresh
 
 

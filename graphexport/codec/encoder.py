@@ -82,7 +82,6 @@ class Encoder(Walk):  # type: ignore[misc]
         self.frames.size = 0
         self.stamp = _new_stamp()
         self.nodes = self.marked_nodes
-        self.last_stored = None
         self.copies.forget_from(self.nodes)
         self.tape.rewind(self.mark)
         self.open_hooks.clear()
@@ -110,7 +109,7 @@ class Encoder(Walk):  # type: ignore[misc]
         self.copies.clear()
         recycle(cython.address(self.frames))
         self.nodes = self.repeated_words = 0
-        self.hash_budget = self.last_stored = None
+        self.hash_budget = self.last_record = None
         if self.classes_by_name or self.class_numbers:
             self.class_numbers.clear()
             self.classes_by_name.clear()

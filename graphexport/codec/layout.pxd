@@ -12,8 +12,12 @@ cdef extern from "internal/pycore_dict.h":
         uint8_t dk_kind
         Py_ssize_t dk_nentries
 
+    ctypedef struct PyDictValues:
+        PyObject** values  # by position among the keys; NULL where the dict lacks one
+
     # Keys that are all exact `str`, each beside its value
     int DICT_KEYS_UNICODE
+    int DICT_KEYS_GENERAL  # any keys; the third kind are shared ones, all exact `str`
     PyDictUnicodeEntry* DK_UNICODE_ENTRIES(PyDictKeysObject*)
 
 cdef extern from "structmember.h":
@@ -24,7 +28,7 @@ cdef extern from "Python.h":
     ctypedef struct PyDictObject:
         Py_ssize_t ma_used
         PyDictKeysObject* ma_keys
-        void* ma_values  # NULL, unless the keys are those that a class's instances share
+        PyDictValues* ma_values  # NULL, unless the keys are shared with other dicts
 
     ctypedef struct PyHeapTypeObject:
         PyDictKeysObject* ht_cached_keys

@@ -14,16 +14,17 @@ import cython.cimports.graphexport.codec.plans as p
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
 from cython.cimports.cpython.set import PySet_Contains
-from cython.cimports.graphexport.codec.attributes import attributes_of, read_attributes
+from cython.cimports.graphexport.codec.attributes import attributes_of, read_attributes, read_shared
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.nodes import Stack
 from cython.cimports.graphexport.codec.plans import Plan, plan_for
-from cython.cimports.libc.string import memcmp
 
 from graphexport.errors import ExportError
 from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
 
 KEPT_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 13)
+_FIELDS_SET = cython.declare(object, FIELDS_SET)
+_ITEM_ATTRIBUTE = cython.declare(tuple, ("_values",))
 
 
 class RefcountsMislead(Exception):
@@ -203,6 +204,8 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
         for position in range(count):
             names[position], values[position] = entries[position].me_key, entries[position].me_value
             py.prefetch(entries[position].me_value)
+    elif read_shared(fields, names, values):
+        count = table.ma_used
     else:
         while py.PyDict_Next(fields, cython.address(position), names + count, values + count):
             if py.Py_TYPE(names[count]) != cython.address(py.PyUnicode_Type):
@@ -217,7 +220,8 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
 @cython.inline
 def _push_planned(expander: Expander, node: Object, plan: Plan) -> cython.int:
     if plan.source <= p.MODEL and _push_usual(expander, node, plan):
-        expander.usual = True
+        return 0
+    if plan.source == p.SCRAPY_ITEM and _push_usual_item(expander, node):
         return 0
     expander.pin()
     _push_unusual(expander, cython.cast(object, node), plan)
@@ -274,25 +278,39 @@ def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint
             return False
     elif not read_attributes(instance, cython.cast(Object, plan.expected), values + slots):
         return False
-    if plan.source == p.MODEL and not _has_usual_state(instance, plan, slots):
+    fields_set: Object = _known_fields_set(instance, plan) if plan.source == p.MODEL else py.Py_None
+    if not fields_set:
         return False
     expander.parts.count += count
+    expander.usual = fields_set == py.Py_None
+    if not expander.usual:
+        names = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
+        for i in range(count):
+            _push(cython.address(expander.names), names[i])
+        _push_field(expander, cython.cast(Object, _FIELDS_SET), fields_set)
     return True
 
 
 @cython.cfunc
+@cython.inline
+def _push_usual_item(expander: Expander, item: Object) -> cython.bint:
+    """Push a Scrapy Item's values, if it has no other attribute and nothing else holds them."""
+    values: Object = cython.NULL
+    if not read_attributes(item, cython.cast(Object, _ITEM_ATTRIBUTE), cython.address(values)):
+        return False
+    plain: cython.bint = py.Py_TYPE(values) == cython.address(py.PyDict_Type)
+    return plain and py.Py_REFCNT(values) == 1 and _push_fields(expander, values)
+
+
+@cython.cfunc
 @cython.exceptval(check=False)
-def _has_usual_state(model: Object, plan: Plan, first: cython.Py_ssize_t) -> cython.bint:
-    """Whether a model has no extras, no private state, and a fields-set like the last full one."""
+def _known_fields_set(model: Object, plan: Plan) -> Object:
+    """What to store for the fields-set of a model without other state, or NULL if not known."""
+    first: cython.Py_ssize_t = len(plan.slot_names)
     names: Object = _slot(model, plan, first + 2)
     if _slot(model, plan, first) != py.Py_None or _slot(model, plan, first + 1) != py.Py_None:
-        return False
-    if not names or py.Py_TYPE(names) != cython.address(py.PySet_Type):
-        return False
-    table = cython.cast(cython.pointer[py.PySetObject], names)
-    size: cython.Py_ssize_t = (table.mask + 1) * cython.sizeof(py.setentry)
-    full: cython.p_const_char = plan.full_table
-    return size == len(plan.full_table) and memcmp(table.table, full, size) == 0
+        return cython.NULL
+    return plan.fields_sets.recall(names) if names else cython.NULL
 
 
 @cython.cfunc
@@ -363,40 +381,8 @@ def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.i
         if value and value != py.Py_None:
             _push_named(expander, PRIVATE if i else EXTRA, cython.cast(object, value))
     value = _slot(model, plan, first + 2)
-    names: Any = cython.cast(object, value) if value else None
-    fields_set = _fields_set(names, plan.stored[2]) if value else 0
-    if fields_set is not None:
-        return _push_named(expander, FIELDS_SET, fields_set)
-    return _remember_full(plan, names)
-
-
-@cython.cfunc
-def _remember_full(plan: Plan, names: set[Any]) -> cython.int:
-    """Sets that were filled alike have the same table. Holding its keys keeps it meaningful."""
-    keys = frozenset(names)
-    table = cython.cast(cython.pointer[py.PySetObject], names)
-    size: cython.Py_ssize_t = (table.mask + 1) * cython.sizeof(py.setentry)
-    plan.full_table, plan.full_keys = cython.cast(cython.p_char, table.table)[:size], keys
-    return 0
-
-
-@cython.cfunc
-def _fields_set(names: Any, declared: tuple[str, ...]) -> object:
-    """None if `names` are all the declared fields; a bit for each, if some; else themselves."""
-    if type(names) is not set:
-        return set(names)
-    mask: cython.ulonglong = 0
-    found: cython.Py_ssize_t = 0
-    i: cython.Py_ssize_t
-    for i in range(len(declared)):
-        if PySet_Contains(names, declared[i]):
-            mask |= cython.cast(cython.ulonglong, 1) << (i & 63)
-            found += 1
-    if found < len(names):
-        return names
-    if found == len(declared):
-        return None
-    return mask if len(declared) < 64 else names
+    fields_set = plan.fields_sets.stored(cython.cast(object, value)) if value else 0
+    return 0 if fields_set is None else _push_named(expander, FIELDS_SET, fields_set)
 
 
 @cython.cfunc

@@ -1,3 +1,4 @@
+from graphexport.codec.fields_sets cimport FieldsSets
 from graphexport.wire.buffer cimport Buffer
 
 cdef enum:
@@ -21,8 +22,9 @@ cdef class Plan:
     cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
     cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
     cdef long long stamp
-    cdef bytes full_table  # the memory of a model's fields-set that held all the declared fields
-    cdef object full_keys
+    cdef Py_ssize_t class_number  # on the tape whose stamp is `class_stamp`
+    cdef long long class_stamp
+    cdef FieldsSets fields_sets  # None unless it is a model
     cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
 
 cdef Plan plan_for(object cls)

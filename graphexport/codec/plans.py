@@ -6,6 +6,8 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
+from cython.cimports.graphexport.codec.attributes import shared_names
+from cython.cimports.graphexport.codec.fields_sets import FieldsSets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
 
 from graphexport.errors import ExportError
@@ -31,10 +33,9 @@ class Plan:
         self.slot_names: tuple[str, ...] = ()
         self.expected: tuple[str, ...] = ()
         self.usual_names: tuple[str, ...] = ()
-        self.usual_shape = self.stamp = 0
+        self.usual_shape = self.stamp = self.class_number = self.class_stamp = 0
         self.skipped: frozenset[str] = frozenset()
-        self.full_table = b""
-        self.full_keys: Any = None
+        self.fields_sets: Any = None
         self.offsets = empty()
 
     def __dealloc__(self) -> None:
@@ -105,7 +106,9 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     plan.source = {"model": p.MODEL, "item": p.SCRAPY_ITEM}.get(adapter.kind, p.ATTRIBUTES)
     offsets = slot_offsets(adapter)
     own = _MODEL_SLOTS if plan.source == p.MODEL else ()
-    in_order = dict.fromkeys([*adapter.stored.declared, *offsets])
+    plan.fields_sets = FieldsSets(adapter.stored.declared) if own else None
+    # A class that declares no fields is expected to have those that its instances have had.
+    in_order = dict.fromkeys([*(adapter.stored.declared or shared_names(plan.cls)), *offsets])
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
     plan.expected = tuple(name for name in stored if name not in offsets)

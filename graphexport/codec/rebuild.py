@@ -146,8 +146,7 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
     rebuild.source.claim(size)
     frame: Frames
     if shape.stored is None:
-        template = cython.cast(Object, shape.template)
-        fields = shape.new_dict() if template == py.Py_None else py.PyDict_Copy(template)
+        fields = shape.new_dict()
         frame = _open(rebuild, d.KEYS, size, cython.cast(Object, fields))
         frame.fields = _hold(fields)
         frame.height = not frame.aliased
@@ -233,8 +232,7 @@ def _store(
         py.PyObject_GC_Track(frame.fields)
     i: cython.Py_ssize_t = 0
     if frame.mode == d.KEYS:
-        while i < count and _fill_entry(frame, first + i, parts[i]):
-            i += 1
+        i = _fill_entries(frame, first, parts, count)
     elif frame.mode == d.APPEND:
         i = _extend(frame.target, first, parts, count)
     elif frame.mode == d.ATTRIBUTES:
@@ -269,16 +267,25 @@ def _extend(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _fill_entry(frame: Frames, position: cython.Py_ssize_t, part: Object) -> cython.bint:
-    """Write into the entry that the template made, if it is still there."""
-    keys = cython.cast(cython.pointer[py.PyDictObject], frame.fields).ma_keys
-    if keys.dk_kind != py.DICT_KEYS_UNICODE or position >= keys.dk_nentries:
-        return False
-    entry = py.DK_UNICODE_ENTRIES(keys) + position
-    if entry.me_key != frame.keys[position]:
-        return False
-    _replace(cython.address(entry.me_value), part)
-    return True
+def _fill_entries(
+    frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Write into the entries that the template made, while they are as it left them."""
+    table = cython.cast(cython.pointer[py.PyDictObject], frame.fields)
+    if table.ma_keys.dk_kind == py.DICT_KEYS_GENERAL or first + count > table.ma_keys.dk_nentries:
+        return 0
+    entries = py.DK_UNICODE_ENTRIES(table.ma_keys) + first
+    place: Objects = (
+        table.ma_values.values + first if table.ma_values else cython.address(entries.me_value)
+    )
+    step: cython.Py_ssize_t = 1 if table.ma_values else 2
+    keys: Objects = frame.keys + first
+    i: cython.Py_ssize_t = 0
+    while i < count and entries[i].me_key == keys[i] and place[i * step] == py.Py_None:
+        place[i * step] = parts[i]
+        py.Py_DECREF(py.Py_None)
+        i += 1
+    return i
 
 
 @cython.cfunc
@@ -286,7 +293,7 @@ def _fill_entry(frame: Frames, position: cython.Py_ssize_t, part: Object) -> cyt
 @cython.exceptval(check=False)
 def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython.bint:
     if place < 0:
-        return _fill_entry(frame, ~place, part)
+        return _fill_entries(frame, ~place, cython.address(part), 1)
     if place:
         _replace(cython.cast(Objects, cython.cast(cython.p_char, frame.target) + place), part)
     else:

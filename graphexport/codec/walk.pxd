@@ -34,8 +34,7 @@ cdef class Walk:
     cdef dict class_numbers, classes_by_name
     cdef list plans  # those used lately, each at a place that its class's address gives
     cdef object generation  # of `plans`
-    cdef object last_stored
-    cdef Py_ssize_t last_class
+    cdef object last_record  # the StoredClass that the Records' plan has the number of
     cdef dict open_hooks
     cdef long long hash_spent  # by the current root
 

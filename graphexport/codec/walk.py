@@ -42,11 +42,11 @@ class Walk:
         self.identity: Any = None
         self.copies = Copies()
         self.frames = empty()
-        self.nodes = self.repeated_words = self.most_words = self.level = self.last_class = 0
+        self.nodes = self.repeated_words = self.most_words = self.level = 0
         self.stamp = self.hash_spent = 0
         self.limits: Any = ()
         self.hash_budget: Any = None
-        self.last_stored: Any = None
+        self.last_record: Any = None
         self.plans: list[Any] = []
         self.class_numbers: dict[Any, int] = {}
         self.classes_by_name: dict[str, type] = {}
@@ -318,11 +318,7 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
     if expander.tag == t.SHAPED:
         owner: cython.Py_ssize_t = -1
         if expander.stored is not None:
-            if expander.stored is not walk.last_stored:
-                expander.pin()
-                walk.last_class = _class_number(walk, expander.stored, expander.plan)
-                walk.last_stored = expander.stored
-            owner = walk.last_class
+            owner = _owner(walk, expander)
             declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
             walk.tape.unwritten += len(declared) >> t.DECLARED_BITS
         if expander.usual:
@@ -342,6 +338,22 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
 
 
 @cython.cfunc
+@cython.inline
+def _owner(walk: Walk, expander: Expander) -> cython.Py_ssize_t:
+    """The number of the class of the node just expanded. All Records share one plan."""
+    plan: Plan = expander.plan
+    if plan.class_stamp != walk.stamp or (
+        plan.source == p.RECORD and expander.stored is not walk.last_record
+    ):
+        expander.pin()
+        number: cython.Py_ssize_t = _class_number(walk, expander.stored, plan)
+        plan.class_number, plan.class_stamp = number, walk.stamp
+        if plan.source == p.RECORD:
+            walk.last_record = expander.stored
+    return plan.class_number
+
+
+@cython.cfunc
 def _class_number(walk: Walk, stored: Any, plan: Plan) -> cython.Py_ssize_t:
     cls = plan.cls
     if plan.source != p.RECORD and walk.classes_by_name.setdefault(stored[0], cls) is not cls:
@@ -351,11 +363,12 @@ def _class_number(walk: Walk, stored: Any, plan: Plan) -> cython.Py_ssize_t:
         )
     number = walk.class_numbers.get(stored)
     if number is None:
-        if not all(type(text) is str for text in (stored.name, *stored.declared)):
+        name, kind, declared = cython.cast(tuple, stored)
+        if type(name) is not str or [field for field in declared if type(field) is not str]:
             raise ExportError("the names of a class and its fields must be strings")
-        if len(stored.name) > t.MAX_CLASS_NAME:
+        if len(name) > t.MAX_CLASS_NAME:
             raise ExportError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
-        number = walk.tape.define_class(stored.name, KINDS.index(stored.kind), stored.declared)
+        number = walk.tape.define_class(name, KINDS.index(kind), declared)
         walk.class_numbers[stored] = number
     return number
 
