@@ -73,6 +73,8 @@ class BlockWriter:
                 RuntimeWarning,
                 stacklevel=1,
             )
+        if not self.items:
+            self._sweep_if_due()
         self._enter()
         before: cython.Py_ssize_t = self._weight()
         nodes: cython.Py_ssize_t = self.encoder.nodes
@@ -118,7 +120,7 @@ class BlockWriter:
         try:
             names = list(dict.fromkeys([stored.name for stored in self.encoder.class_numbers]))
             block = Block(self.encoder.pack(False), self.items, self.window.aliases, names)
-            self._sweep_if_due()
+            self.unswept += self._weight()
             self.encoder.clear()
             self.window.aliases = []
             self.window.block += 1
@@ -178,9 +180,13 @@ class BlockWriter:
 
         Where the caller keeps its items, sweeps free little, and wait longer still.
         """
-        self.unswept += self._weight()
         count: cython.Py_ssize_t = len(self.window.entries)
-        if self.unswept >= 0 or (count > 2 * WINDOW_NODES and not self.in_snapshot):
+        if self.unswept <= 0 and (count <= 2 * WINDOW_NODES or self.in_snapshot):
+            return 0
+        self._enter()
+        try:
             parts = sweep(self.window, count if self.in_snapshot else WINDOW_NODES)
-            self.unswept = -parts * (8 if 4 * len(self.window.entries) > 3 * count else 1)
+        finally:
+            self.busy = False
+        self.unswept = -parts * (8 if 4 * len(self.window.entries) > 3 * count else 1)
         return 0
