@@ -66,7 +66,7 @@ def sharing_keys(template: dict[Any, Any]) -> dict[Any, Any]:
     row = type("Row", (), {})
     for _ in range(MAX_SHARED_KEYS - len(template)):
         row()  # Each instance gives up one of the places that CPython keeps for further keys.
-    fields: dict[Any, Any] = attributes_of(row())
+    fields = cython.cast(dict, attributes_of(row()))
     fields.update(template.items())  # Given the dict itself, this would copy its table of keys.
     return fields.copy() if shared_names(row) == tuple(template) else template
 
