@@ -27,7 +27,7 @@ RARE = cython.declare(cython.int, 1)
 MIN_USES = cython.declare(cython.Py_ssize_t, 8)
 MAX_LIST_DEPTH = cython.declare(cython.int, 4)
 MIN_RENUMBERED = cython.declare(cython.Py_ssize_t, 8)
-MIN_VIEWED = cython.declare(cython.Py_ssize_t, 1 << 12)
+MIN_VIEWED = cython.declare(cython.Py_ssize_t, 1 << 10)
 MAX_FAILURES = cython.declare(cython.int, 32)
 
 

@@ -1,6 +1,6 @@
 """zstd, with its contexts reused and its output bounded."""
 
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from itertools import takewhile
 from typing import Any
@@ -8,16 +8,20 @@ from typing import Any
 from graphexport.errors import FormatError, LimitError
 
 MAX_LEVEL = 19
+_DEFAULT_LEVEL = 3
 
 # A large body looks further back than its level would: pages of one site repeat at long range.
+_LARGE = 1 << 20
 _WINDOW_LOG = 23
 _HASH_LOG = 18
 
+# The values of a column find their matches nearby, so tables that fit the cache lose little.
+_COLUMN_TABLES = {"hash_log": 15, "chain_log": 15}
+
 # A context serves one call at a time, so each is taken from its pool while in use.
-_compressors: list[Any] = []
+_for_columns: list[Any] = []
+_for_text: list[Any] = []
 _decompressors: list[Any] = []
-_DEFAULT_LEVEL = 3
-_POOLED_SIZE = 1 << 20
 
 
 def check_level(level: int) -> None:
@@ -26,26 +30,29 @@ def check_level(level: int) -> None:
 
 
 def compress(data: Any, level: int) -> bytes:
-    compressor = _compressor(level, len(data), False)
+    pool = _pool(level, len(data), True)
+    compressor = _take(pool) or _compressor(level, len(data), True)
     packed: bytes = compressor.compress(data)
-    _put_back(compressor, level, len(data))
+    pool.append(compressor)
     return packed
 
 
 def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
     """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
-    flush_block = _zstandard().COMPRESSOBJ_FLUSH_BLOCK
-    threaded = level <= _DEFAULT_LEVEL and size > _POOLED_SIZE and _is_one_stretch(pieces, size)
+    last = takewhile(lambda piece: piece is not None, reversed(pieces))
+    is_text = 2 * (long_text := sum(map(len, last))) > size
+    threaded = level <= _DEFAULT_LEVEL and size > _LARGE and 5 * long_text > 4 * size
     if threaded:
         pieces = [piece for piece in pieces if piece is not None]  # A flush would stall both.
-    compressor = _compressor(level, size, threaded)
-    stream = compressor.compressobj(size=size)
+    pool = _pool(level, size, is_text)
+    compressor = _take(pool) or _compressor(level, size, is_text, threaded)
+    stream, flush_block = compressor.compressobj(size=size), _zstandard().COMPRESSOBJ_FLUSH_BLOCK
     chunks = [
         stream.flush(flush_block) if piece is None else stream.compress(piece) for piece in pieces
     ]
     chunks.append(stream.flush())
-    _put_back(compressor, level, size)
-    del stream, compressor
+    pool.append(compressor)
+    del stream, compressor, pool  # A context that is not kept goes before the chunks are joined.
     return b"".join(chunks)
 
 
@@ -75,6 +82,13 @@ def _zstandard() -> Any:
     return import_module("zstandard")
 
 
+def _pool(level: int, size: int, is_text: bool) -> list[Any]:
+    """Only the usual contexts are kept. Any other gets a pool of its own, which goes with it."""
+    if level != _DEFAULT_LEVEL or size > _LARGE:
+        return []
+    return _for_text if is_text else _for_columns
+
+
 def _take(pool: list[Any]) -> Any:
     try:
         return pool.pop()
@@ -82,25 +96,17 @@ def _take(pool: list[Any]) -> Any:
         return None
 
 
-def _is_one_stretch(pieces: list[Any], size: int) -> bool:
-    """Whether the last stretch, which holds the long text, is nearly all of the body."""
-    last = takewhile(lambda piece: piece is not None, reversed(pieces))
-    return 5 * sum(map(len, last)) > 4 * size
-
-
-def _compressor(level: int, size: int, threaded: bool) -> Any:
-    if size <= _POOLED_SIZE:
-        pooled = _take(_compressors) if level == _DEFAULT_LEVEL else None
-        return pooled or _zstandard().ZstdCompressor(level=level)
+def _compressor(level: int, size: int, is_text: bool, threaded: bool = False) -> Any:
     zstandard = _zstandard()
-    for_level = partial(zstandard.ZstdCompressionParameters.from_level, level, source_size=size)
-    options = {"window_log": _WINDOW_LOG, "hash_log": max(for_level().hash_log, _HASH_LOG)}
+    for_level = zstandard.ZstdCompressionParameters.from_level
+    if size > _LARGE:
+        hash_log = max(for_level(level, source_size=size).hash_log, _HASH_LOG)
+        options = {"source_size": size, "window_log": _WINDOW_LOG, "hash_log": hash_log}
+    elif level == _DEFAULT_LEVEL and not is_text:
+        options = _COLUMN_TABLES
+    else:
+        return zstandard.ZstdCompressor(level=level)
     if threaded:
         # Always two, whatever the machine has, so that the bytes are the same everywhere.
         options |= {"threads": 2, "job_size": min(size // 2 + 1, 4 << 20), "overlap_log": 5}
-    return zstandard.ZstdCompressor(compression_params=for_level(**options))
-
-
-def _put_back(compressor: Any, level: int, size: int) -> None:
-    if level == _DEFAULT_LEVEL and size <= _POOLED_SIZE:
-        _compressors.append(compressor)
+    return zstandard.ZstdCompressor(compression_params=for_level(level, **options))
