@@ -143,7 +143,7 @@ class Texts:
         _drop_entries(self, 0)
         recycle(cython.address(self.entries))
         self.close()
-        self.mask = self.repeated_size = 0
+        self.mask = self.repeated_size = self.written = 0
         if self.encoded or self.by_address:
             self.encoded.clear()
             self.by_address.clear()
