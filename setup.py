@@ -19,11 +19,6 @@ COMPILED = [
 # A sanitized build (.ci/sanitize) brings flags of its own.
 OWN_FLAGS = os.name == "nt" or "-fsanitize" in os.environ.get("CFLAGS", "")
 
-# Opens CPython's own header for the layout of dicts: see codec/layout.pxd.
-MACROS = [("Py_BUILD_CORE_MODULE", None)]
-if os.name == "nt":
-    MACROS.append(("__builtin_prefetch", "(void)"))  # only a hint, which MSVC lacks
-
 
 class BuildOnce(build_ext):
     """Let every way of building share its work, and leave the checkout importable."""
@@ -45,7 +40,8 @@ setup(
             Extension(
                 ".".join(path.with_suffix("").parts),
                 [path.as_posix()],
-                define_macros=MACROS,
+                # Opens CPython's own header for the layout of dicts: see codec/layout.pxd.
+                define_macros=[("Py_BUILD_CORE_MODULE", None)],
                 extra_compile_args=[] if OWN_FLAGS else ["-O3", "-g0", "-fno-plt"],
             )
             for path in COMPILED

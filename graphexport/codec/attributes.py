@@ -84,7 +84,6 @@ def read_shared(fields: Object, names: Objects, values: Objects) -> cython.bint:
     for i in range(table.ma_used):
         position: uint8_t = order.positions[i * order.step]
         names[i], values[i] = entries[position].me_key, table.ma_values.values[position]
-        py.prefetch(values[i])
     return True
 
 
@@ -132,7 +131,6 @@ def _read_array(
         if entries[position].me_key != _name(names, i):
             return False
         values[i] = array.values[position]
-        py.prefetch(values[i])
     return True
 
 
@@ -153,7 +151,6 @@ def _read_entries(
         if key != _name(names, i) and cython.cast(str, key) != cython.cast(str, _name(names, i)):
             return False
         values[i] = entries[i].me_value
-        py.prefetch(values[i])
     return True
 
 

@@ -97,8 +97,5 @@ cdef extern from "Python.h":
     bint PyGC_Enable()
     int PyErr_CheckSignals() except -1
 
-cdef extern from *:
-    void prefetch "__builtin_prefetch" (void*)
-
 ctypedef PyObject* Object
 ctypedef PyObject** Objects

@@ -184,7 +184,6 @@ def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
     i: cython.Py_ssize_t
     for i in range(count):
         out[i] = items[i]
-        py.prefetch(items[i])
     expander.parts.count += count
     return 0
 
@@ -203,7 +202,6 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
         count = table.ma_used
         for position in range(count):
             names[position], values[position] = entries[position].me_key, entries[position].me_value
-            py.prefetch(entries[position].me_value)
     elif read_shared(fields, names, values):
         count = table.ma_used
     else:
@@ -272,7 +270,6 @@ def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint
         values[i] = _slot(instance, plan, i)
         if not values[i]:
             return False
-        py.prefetch(values[i])
     if not plan.has_dict:
         if count > slots:
             return False
