@@ -79,7 +79,7 @@ class BlockWriter:
         before: cython.Py_ssize_t = self._weight()
         nodes: cython.Py_ssize_t = self.encoder.nodes
         self.window.epoch += not self.in_snapshot
-        self.window.rechecked = 0
+        self.window.begin_write()
         try:
             if self.unshared:
                 self.encoder.write_alone(item)
@@ -93,7 +93,6 @@ class BlockWriter:
                 self.encoder.clear()
             raise
         finally:
-            self.window.placed.clear()
             self.busy = False
         # Nothing below allocates: an error now would leave the item stored.
         self.items += 1
@@ -180,7 +179,7 @@ class BlockWriter:
 
         Where the caller keeps its items, sweeps free little, and wait longer still.
         """
-        count: cython.Py_ssize_t = len(self.window.entries)
+        count: cython.Py_ssize_t = self.window.entries.count
         if self.unswept <= 0 and (count <= 2 * WINDOW_NODES or self.in_snapshot):
             return 0
         self._enter()
@@ -188,5 +187,5 @@ class BlockWriter:
             parts = sweep(self.window, count if self.in_snapshot else WINDOW_NODES)
         finally:
             self.busy = False
-        self.unswept = -parts * (8 if 4 * len(self.window.entries) > 3 * count else 1)
+        self.unswept = -parts * (8 if 4 * self.window.entries.count > 3 * count else 1)
         return 0

@@ -1,56 +1,142 @@
-"""What a writer remembers of one node: where it is stored, and its parts at that time."""
-
-from typing import Any
+"""What a writer remembers of each node: where it is stored, and its parts at that time."""
 
 import cython
+import cython.cimports.graphexport.codec.entries as e
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
-from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
-from cython.cimports.graphexport.codec.layout import POINTER, Objects
+from cython.cimports.graphexport.codec.entries import Entry
+from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander
-from cython.cimports.libc.string import memcpy
+from cython.cimports.graphexport.wire.buffer import empty, release, reserve
+from cython.cimports.libc.string import memmove
 
 
 @cython.final
-@cython.no_gc
 @cython.cclass
-class Entry:
+class Entries:
     def __cinit__(self) -> None:
-        self.node: Any = None
-        self.cls: Any = None
-        self.stored: Any = None
-        self.parts = cython.cast(Objects, cython.NULL)
-        self.size = self.named = 0
-        self.constant = False
+        self.entry_memory = empty()
+        self.reference_memory = empty()
+        self.items = cython.cast(cython.pointer[Entry], cython.NULL)
+        self.references = cython.cast(Objects, cython.NULL)
+        self.count = 0
 
     def __dealloc__(self) -> None:
-        i: cython.Py_ssize_t
-        for i in range(self.size + self.named):
-            py.Py_DECREF(self.parts[i])
-        PyMem_Free(self.parts)
+        self.truncate(0)
+        release(cython.address(self.entry_memory))
+        release(cython.address(self.reference_memory))
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def add(
+        self,
+        node: Object,
+        epoch: cython.longlong,
+        block: cython.Py_ssize_t,
+        number: cython.Py_ssize_t,
+    ) -> cython.int:
+        reserve(cython.address(self.entry_memory), cython.sizeof(Entry))
+        self.items = cython.cast(cython.pointer[Entry], self.entry_memory.data)
+        first: cython.Py_ssize_t = self.reference_memory.size // POINTER
+        _make_room(self, 1)
+        self.items[self.count] = Entry(
+            first, 0, 0, epoch, epoch, block, number, block, number, 1, False, False
+        )
+        _resize(self, self.count + 1)
+        _hold(self, cython.address(node), 1)
+        return 0
 
     @cython.cfunc
     @cython.exceptval(-1)
     def take_snapshot(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
-        """Keep the `size` parts that `expander` has just pushed for this node."""
-        self.cls, self.stored = type(self.node), expander.stored
+        """Keep the `size` parts that `expander` has just pushed for the newest entry."""
+        entry = self.items + self.count - 1
+        _make_room(self, e.PARTS + size + expander.names.count)
+        cls: Object = cython.cast(Object, py.Py_TYPE(self.references[entry.first]))
+        stored: Object = cython.cast(Object, expander.stored)
+        _hold(self, cython.address(cls), 1)
+        _hold(self, cython.address(stored), 1)
         plan = expander.plan
-        if plan is not None and (
-            (plan.source == p.ATOM and self.cls is not bytearray)
+        entry.constant = plan is not None and (
+            (plan.source == p.ATOM and plan.cls is not bytearray)
             or (plan.source == p.OPAQUE and not plan.is_hook)
-        ):
-            self.constant = True
-            return 0
-        named: cython.Py_ssize_t = expander.names.count
-        self.parts = cython.cast(Objects, PyMem_Malloc((size + named) * POINTER))
-        if not self.parts:
-            raise MemoryError
-        if size:
-            memcpy(self.parts, expander.parts.items + expander.parts.count - size, size * POINTER)
-        if named:
-            memcpy(self.parts + size, expander.names.items, named * POINTER)
-        self.size, self.named = size, named
-        i: cython.Py_ssize_t
-        for i in range(self.size + self.named):
-            py.Py_INCREF(self.parts[i])
+        )
+        if not entry.constant:
+            entry.size = size
+            _hold(self, expander.parts.items + expander.parts.count - size, size)
+            _hold(self, expander.names.items, expander.names.count)
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def truncate(self, count: cython.Py_ssize_t) -> cython.void:
+        i: cython.Py_ssize_t
+        for i in range(count, self.count):
+            _let_go(self, self.items + i)
+        _resize(self, count)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def drop_unheld(self) -> cython.void:
+        """Drop what is stale, has no reference from `outside`, or has none but its entry's.
+
+        Holders come before their parts, so one pass frees a whole tree.
+        """
+        count: cython.Py_ssize_t = 0
+        first: cython.Py_ssize_t = 0
+        i: cython.Py_ssize_t
+        for i in range(self.count):
+            entry = self.items + i
+            if entry.stale or entry.outside <= 0 or py.Py_REFCNT(self.references[entry.first]) == 1:
+                _let_go(self, entry)
+                continue
+            if count < i:
+                memmove(
+                    self.references + first, self.references + entry.first, entry.held * POINTER
+                )
+                entry.first = first
+                self.items[count] = entry[0]
+            first += entry.held
+            count += 1
+        _resize(self, count)
+
+
+@cython.cfunc
+@cython.inline
+def _make_room(entries: Entries, count: cython.Py_ssize_t) -> cython.int:
+    reserve(cython.address(entries.reference_memory), count * POINTER)
+    entries.references = cython.cast(Objects, entries.reference_memory.data)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _resize(entries: Entries, count: cython.Py_ssize_t) -> cython.void:
+    last = entries.items + count - 1 if count else cython.NULL
+    entries.count, entries.entry_memory.size = count, count * cython.sizeof(Entry)
+    entries.reference_memory.size = (last.first + last.held) * POINTER if last else 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hold(entries: Entries, values: Objects, count: cython.Py_ssize_t) -> cython.void:
+    """Add references to the newest entry."""
+    entry = entries.items + entries.count - 1
+    out: Objects = entries.references + entry.first + entry.held
+    i: cython.Py_ssize_t
+    for i in range(count):
+        out[i] = values[i]
+        py.Py_INCREF(values[i])
+    entry.held += count
+    entries.reference_memory.size += count * POINTER
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _let_go(entries: Entries, entry: cython.pointer[Entry]) -> cython.void:
+    i: cython.Py_ssize_t
+    for i in range(entry.first, entry.first + entry.held):
+        py.Py_DECREF(entries.references[i])

@@ -4,13 +4,13 @@ Those can never be written again. Cyclic ones are found as Python's collector fi
 counting the references that come from inside the window.
 """
 
-from typing import Any
-
 import cython
+import cython.cimports.graphexport.codec.entries as e
 import cython.cimports.graphexport.codec.layout as py
-from cython.cimports.graphexport.codec.entries import Entry
-from cython.cimports.graphexport.codec.layout import Object
-from cython.cimports.graphexport.codec.window import Window
+from cython.cimports.graphexport.codec.entries import Entries
+from cython.cimports.graphexport.codec.layout import Object, Objects
+from cython.cimports.graphexport.codec.window import Known, Window
+from cython.cimports.graphexport.wire.buffer import Buffer, empty, release, reserve
 
 MAX_PRIVATE_DEPTH = cython.declare(cython.int, 2)
 """How far to look through storage that is no node, such as `__dict__` and an Item's values."""
@@ -22,97 +22,98 @@ class _Visitor:
     window: Window
     marking: cython.bint
     depth: cython.int
-    alive: list[Any]
-    failed: cython.bint
+    alive: cython.pointer[Known]
+    """A stack of the entries whose references are still to be marked. Each is pushed once."""
+    waiting: cython.Py_ssize_t
 
 
 def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     """Keep at most the `most` nodes met last, and return the number of their parts."""
-    entries: list[Any] = window.entries
-    del window.placed[:]
-    if not _all_held(entries):
-        _index(window, [])
-        _index(window, _without_unheld(entries))
-    survivors = _held_from_outside(window)
-    if len(survivors) > most:
-        survivors.sort(key=_last_seen)
-        del survivors[: len(survivors) - most]
-    if len(survivors) < len(window.entries):
-        _index(window, survivors)
-    return sum([cython.cast(Entry, entry).size + 1 for entry in survivors])
+    entries: Entries = window.entries
+    _drop_unheld(window)
+    _count_outside_references(window)
+    _forget_oldest(entries, most)
+    _drop_unheld(window)
+    parts: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    for i in range(entries.count):
+        parts += entries.items[i].size + 1
+    return parts
 
 
-def _last_seen(entry: Entry) -> Any:
-    return entry.seen
+@cython.cfunc
+def _drop_unheld(window: Window) -> cython.int:
+    entries: Entries = window.entries
+    before: cython.Py_ssize_t = entries.count
+    entries.drop_unheld()
+    if entries.count < before:
+        window.addresses.reset()
+        i: cython.Py_ssize_t
+        for i in range(entries.count):
+            window.addresses.add(entries.references[entries.items[i].first]).number = i
+    return 0
+
+
+@cython.cfunc
+def _count_outside_references(window: Window) -> cython.int:
+    """Afterwards `outside` is above 0 for just the nodes that the caller can still reach."""
+    entries: Entries = window.entries
+    visitor: _Visitor = _Visitor()
+    stack: Buffer = empty()
+    visitor.window = window
+    visitor.alive = cython.cast(
+        cython.pointer[Known], reserve(cython.address(stack), entries.count * cython.sizeof(Known))
+    )
+    i: cython.Py_ssize_t
+    for i in range(entries.count):
+        entries.items[i].outside = py.Py_REFCNT(entries.references[entries.items[i].first]) - 1
+    for i in range(entries.count):
+        _visit_references(visitor, entries.items + i)
+    for i in range(entries.count):
+        if entries.items[i].outside > 0:
+            _push(visitor, entries.items + i)
+    visitor.marking = True
+    while visitor.waiting:
+        visitor.waiting -= 1
+        _visit_references(visitor, visitor.alive[visitor.waiting])
+    release(cython.address(stack))
+    return 0
+
+
+@cython.cfunc
+def _forget_oldest(entries: Entries, most: cython.Py_ssize_t) -> cython.int:
+    i: cython.Py_ssize_t
+    if entries.count > most:
+        held = [i for i in range(entries.count) if entries.items[i].outside > 0]
+        seen = [entries.items[i].seen for i in range(entries.count)]
+        held.sort(key=seen.__getitem__)
+        for i in held[: max(len(held) - most, 0)]:
+            entries.items[i].outside = 0
+    return 0
 
 
 @cython.cfunc
 @cython.inline
-def _is_held(entry: Entry) -> cython.bint:
-    return not entry.stale and py.Py_REFCNT(cython.cast(Object, entry.node)) > 1
+@cython.exceptval(check=False)
+def _push(visitor: _Visitor, entry: Known) -> cython.void:
+    visitor.alive[visitor.waiting] = entry
+    visitor.waiting += 1
 
 
 @cython.cfunc
-def _all_held(entries: list[Any]) -> cython.bint:
-    i: cython.Py_ssize_t = 0
-    while i < len(entries) and _is_held(entries[i]):
-        i += 1
-    return i == len(entries)
-
-
-@cython.cfunc
-def _without_unheld(entries: list[Any]) -> list[Any]:
-    """Holders come before their parts, so one pass frees a whole tree."""
-    held: list[Any] = []
-    i: cython.Py_ssize_t
-    for i in range(len(entries)):
-        entry: Entry = entries[i]
-        if _is_held(entry):
-            held.append(entry)
-        entries[i] = entry = None
-    return held
-
-
-@cython.cfunc
-def _index(window: Window, entries: list[Any]) -> cython.int:
-    window.addresses.reset()
-    window.entries = entries
-    i: cython.Py_ssize_t
-    for i in range(len(entries)):
-        window.addresses.add(cython.cast(Object, cython.cast(Entry, entries[i]).node)).number = i
-    return 0
-
-
-@cython.cfunc
-def _held_from_outside(window: Window) -> list[Any]:
-    visitor: _Visitor = _Visitor()
-    visitor.window, visitor.alive = window, []
-    entry: Entry
-    for entry in window.entries:
-        entry.outside = py.Py_REFCNT(cython.cast(Object, entry.node)) - 1
-    for entry in window.entries:
-        _visit_references(visitor, entry)
-    visitor.alive = [entry for entry in window.entries if entry.outside > 0]
-    visitor.marking = True
-    while visitor.alive:
-        _visit_references(visitor, visitor.alive.pop())
-    if visitor.failed:
-        raise MemoryError
-    return [entry for entry in window.entries if entry.outside > 0]
-
-
-@cython.cfunc
-def _visit_references(visitor: _Visitor, entry: Entry) -> cython.int:
+@cython.exceptval(check=False)
+def _visit_references(visitor: _Visitor, entry: Known) -> cython.void:
     """Those of the snapshot, and those that the node holds now."""
+    kept: Objects = visitor.window.entries.references + entry.first
     i: cython.Py_ssize_t
     visitor.depth = MAX_PRIVATE_DEPTH
     for i in range(entry.size):
-        _visit(entry.parts[i], cython.cast(cython.p_void, visitor))
+        _visit(kept[e.PARTS + i], cython.cast(cython.p_void, visitor))
     visitor.depth = 0
-    node = cython.cast(Object, entry.node)
-    if py.PyObject_IS_GC(node):
-        py.Py_TYPE(node).tp_traverse(node, _visit, cython.cast(cython.p_void, visitor))
-    return 0
+    if py.PyObject_IS_GC(kept[e.NODE]):
+        py.Py_TYPE(kept[e.NODE]).tp_traverse(
+            kept[e.NODE], _visit, cython.cast(cython.p_void, visitor)
+        )
 
 
 @cython.cfunc
@@ -122,8 +123,8 @@ def _visit(target: Object, argument: cython.p_void) -> cython.int:
     if cls == cython.address(py.PyUnicode_Type) or cls == cython.address(py.PyLong_Type):
         return 0
     visitor: _Visitor = cython.cast(_Visitor, argument)
-    entry: Entry = visitor.window.find(target)
-    if entry is None:
+    entry: Known = visitor.window.find(target)
+    if not entry:
         private: cython.bint = py.Py_REFCNT(target) == 1 and py.PyObject_IS_GC(target)
         if private and visitor.depth < MAX_PRIVATE_DEPTH:
             visitor.depth += 1
@@ -133,8 +134,5 @@ def _visit(target: Object, argument: cython.p_void) -> cython.int:
         entry.outside -= 1
     elif entry.outside <= 0:
         entry.outside = 1
-        try:
-            visitor.alive.append(entry)
-        except MemoryError:
-            visitor.failed = True
+        _push(visitor, entry)
     return 0

@@ -1,18 +1,26 @@
 from graphexport.codec.addresses cimport Addresses, Identity
-from graphexport.codec.entries cimport Entry
+from graphexport.codec.entries cimport Entries, Entry
 from graphexport.codec.layout cimport Object
 from graphexport.codec.nodes cimport Expander
+from graphexport.wire.buffer cimport Buffer
+
+ctypedef Entry* Known
+
+cdef struct Link:
+    Known holder, held
 
 cdef class Window(Identity):
-    cdef Addresses addresses  # to positions in `entries`
-    cdef list entries
-    cdef Entry forgotten  # stale, and stands for each node of a failed write
+    cdef Addresses addresses  # to the position of each node's latest entry
+    cdef Entries entries
     cdef Expander expander
+    cdef Buffer links  # those found by the current recheck
     cdef long long epoch  # counts writes; all of one snapshot share one
     cdef Py_ssize_t block
     cdef list aliases  # of the open block
-    cdef list placed  # the entries that the current write has put in the block
+    cdef Py_ssize_t settled  # the entries from before the current write
+    cdef list repeated  # positions of those that the current write has put in the block again
     cdef Py_ssize_t rechecked  # about how much the current write has met of earlier ones
 
-    cdef Entry find(self, Object node)
+    cdef Known find(self, Object node) noexcept
+    cdef int begin_write(self)
     cdef int undo(self, Py_ssize_t nodes)

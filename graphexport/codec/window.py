@@ -8,12 +8,15 @@ from typing import Any
 
 import cython
 import cython.cimports.graphexport.codec.addresses as a
+import cython.cimports.graphexport.codec.entries as e
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
 from cython.cimports.graphexport.codec.addresses import Addresses, Identity
-from cython.cimports.graphexport.codec.entries import Entry
+from cython.cimports.graphexport.codec.entries import Entries
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander, find_plan
+from cython.cimports.graphexport.codec.window import Known, Link
+from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
 
 from graphexport.model.views import plain_scalar
 
@@ -25,178 +28,201 @@ MAX_TEMPORARY_DEPTH = cython.declare(cython.int, 32)
 class Window(Identity):  # type: ignore[misc]
     def __cinit__(self) -> None:
         self.addresses = Addresses()
-        self.entries: list[Any] = []
-        self.forgotten = Entry.__new__(Entry)
-        self.forgotten.stale = True
+        self.entries = Entries()
         self.expander = Expander()
-        self.epoch = self.block = self.rechecked = 0
+        self.links = empty()
+        self.epoch = self.block = self.settled = self.rechecked = 0
         self.aliases: list[tuple[int, int, int]] = []
-        self.placed: list[Any] = []
+        self.repeated: list[int] = []
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.links))
 
     @cython.cfunc
     @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
-        position: cython.Py_ssize_t = self.addresses.add(node).number
-        if position >= 0:
-            known: Entry = self.entries[position]
+        place = self.addresses.add(node)
+        if place.number >= 0:
+            known: Known = self.entries.items + place.number
             if known.seen != self.epoch and not known.stale:
                 _recheck(self, known)
             if not known.stale:
                 return known.number if known.block == self.block else _repeat(self, known, number)
-        entry: Entry = Entry.__new__(Entry)
-        entry.node = cython.cast(object, node)
-        entry.born = entry.seen = self.epoch
-        entry.home_block = entry.block = self.block
-        entry.home_number = entry.number = number
-        self.placed.append(entry)
-        if position >= 0:
-            self.entries[position] = entry
-        else:
-            self.entries.append(entry)
-            self.addresses.find(node).number = len(self.entries) - 1
+        self.entries.add(node, self.epoch, self.block, number)
+        place.number = self.entries.count - 1
         return a.NEW
 
     @cython.cfunc
     @cython.exceptval(-1)
     def note(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
-        return cython.cast(Entry, self.placed[-1]).take_snapshot(expander, size)
+        return self.entries.take_snapshot(expander, size)
 
     @cython.cfunc
-    def find(self, node: Object) -> Entry:
+    @cython.exceptval(check=False)
+    def find(self, node: Object) -> Known:
         place = self.addresses.find(node)
-        return self.entries[place.number] if place and place.number >= 0 else None
+        return self.entries.items + place.number if place and place.number >= 0 else cython.NULL
+
+    @cython.cfunc
+    def begin_write(self) -> cython.int:
+        self.settled, self.rechecked = self.entries.count, 0
+        if self.repeated:
+            self.repeated.clear()
+        return 0
 
     @cython.cfunc
     def undo(self, nodes: cython.Py_ssize_t) -> cython.int:
         """The current write has failed, and the block is back to `nodes` nodes."""
-        entry: Entry
-        for entry in self.placed:
-            entry.block = -1
-            if entry.home_block == self.block:
-                entry.stale = True
-                place = self.addresses.find(cython.cast(Object, entry.node))
-                if place and place.number >= 0:
-                    self.entries[place.number] = self.forgotten
+        i: cython.Py_ssize_t
+        for i in self.repeated:
+            self.entries.items[i].block = -1
+        for i in range(self.settled, self.entries.count):
+            self.addresses.find(_references(self, self.entries.items + i)[e.NODE]).number = -1
         while self.aliases and cython.cast(cython.Py_ssize_t, self.aliases[-1][0]) >= nodes:
             self.aliases.pop()
-        self.expander.clear()
         self.epoch += 1
+        self.entries.truncate(self.settled)
+        self.expander.clear()
         return 0
 
 
 @cython.cfunc
-def _repeat(window: Window, entry: Entry, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
-    window.placed.append(entry)
+@cython.inline
+@cython.exceptval(check=False)
+def _references(window: Window, entry: Known) -> Objects:
+    return window.entries.references + entry.first
+
+
+@cython.cfunc
+def _repeat(window: Window, entry: Known, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    window.repeated.append(entry - window.entries.items)
     window.aliases.append((number, entry.home_block, entry.home_number))
     entry.block, entry.number = window.block, number
     return a.REPEATED
 
 
 @cython.cfunc
-def _recheck(window: Window, start: Entry) -> cython.int:
+def _recheck(window: Window, start: Known) -> cython.int:
     """Compare all that `start` reaches, and mark as stale whatever reaches a change."""
-    start.seen = window.epoch
-    links: list[Any] = []  # a holder, then the entry that it holds, and so on
-    changed: list[Any] = []
-    todo: list[Any] = [start]
-    while todo:
-        entry: Entry = todo.pop()
-        first: cython.Py_ssize_t = len(links)
-        if not _unchanged(window, entry, links):
-            changed.append(entry)
-            window.rechecked += 2
-            del links[first:]
-        i: cython.Py_ssize_t
-        for i in range(first + 1, len(links), 2):
-            held: Entry = links[i]
-            if held.seen != window.epoch:
-                held.seen = window.epoch
-                todo.append(held)
-    return _spread(changed, links) if changed else 0
-
-
-@cython.cfunc
-def _spread(changed: list[Any], links: list[Any]) -> cython.int:
-    holders: dict[Any, list[Any]] = {}
-    i: cython.Py_ssize_t
-    for i in range(0, len(links), 2):
-        holders.setdefault(links[i + 1], []).append(links[i])
-    while changed:
-        entry: Entry = changed.pop()
-        entry.stale = True
-        changed += holders.pop(entry, ())
+    window.links.size = 0
+    changed: cython.bint = _has_changed(window, start)
+    i: cython.size_t = 0
+    while i < window.links.size // cython.sizeof(Link):
+        held: Known = cython.cast(cython.pointer[Link], window.links.data)[i].held
+        if held.seen != window.epoch:
+            changed |= _has_changed(window, held)
+        i += 1
+    if changed:
+        _spread(window)
+    recycle(cython.address(window.links))
     return 0
 
 
 @cython.cfunc
-def _unchanged(window: Window, entry: Entry, links: list[Any]) -> cython.bint:
+def _spread(window: Window) -> cython.int:
+    entries: Known = window.entries.items
+    links = cython.cast(cython.pointer[Link], window.links.data)
+    holders: dict[int, list[int]] = {}
+    changed: list[int] = []
+    i: cython.size_t
+    for i in range(window.links.size // cython.sizeof(Link)):
+        if links[i].held.stale:
+            changed.append(links[i].holder - entries)
+        else:
+            holders.setdefault(links[i].held - entries, []).append(links[i].holder - entries)
+    while changed:
+        position: cython.Py_ssize_t = changed.pop()
+        entries[position].stale = True
+        changed += holders.pop(position, ())
+    return 0
+
+
+@cython.cfunc
+def _has_changed(window: Window, entry: Known) -> cython.bint:
+    """Compare one node, and add its links to the window's or else mark it as stale."""
+    entry.seen = window.epoch
+    linked: cython.Py_ssize_t = window.links.size
     try:
-        if not _matches(window, entry, cython.cast(Object, entry.node), entry, links, 0):
-            return False
+        entry.stale = not _matches(window, entry, _references(window, entry)[e.NODE], entry, 0)
     except Exception:
-        return False  # the walk will meet the same fault, and report it with its path
+        entry.stale = True  # the walk will meet the same fault, and report it with its path
     finally:
         window.expander.pop_to(0)
-    window.rechecked += entry.size + 1
-    return True
+    if entry.stale:
+        window.links.size = linked
+    window.rechecked += 2 if entry.stale else entry.size + 1
+    return entry.stale
 
 
 @cython.cfunc
 def _matches(
-    window: Window, entry: Entry, node: Object, holder: Entry, links: list[Any], depth: cython.int
+    window: Window, entry: Known, node: Object, holder: Known, depth: cython.int
 ) -> cython.bint:
-    """Compare `node` with a snapshot, and add the nodes that it shares with it to `links`.
+    """Compare `node` with a snapshot, and link `holder` to the nodes that it shares with it.
 
     An encode hook builds its state anew at each call. At a `depth` above 0, `node` is such a
     temporary, and `entry` is the one that stood in its place when `holder` was stored.
     """
-    if type(cython.cast(object, node)) is not entry.cls:
+    kept: Objects = _references(window, entry)
+    if cython.cast(Object, py.Py_TYPE(node)) != kept[e.CLASS]:
         return False
     if entry.constant:
-        return not depth or repr(entry.node) == repr(cython.cast(object, node))
+        return not depth or repr(cython.cast(object, kept[e.NODE])) == repr(
+            cython.cast(object, node)
+        )
     expander: Expander = window.expander
     base: cython.Py_ssize_t = expander.parts.count
     size: cython.Py_ssize_t = expander.expand(node, find_plan(node))
     expander.pin()
-    if size != entry.size or expander.stored != entry.stored or not _same_names(expander, entry):
+    stored = cython.cast(object, kept[e.STORED])
+    if size != entry.size or (expander.stored is not stored and expander.stored != stored):
+        return False
+    if not _same_names(
+        expander, kept + e.PARTS + size if entry.held > e.PARTS + size else cython.NULL, size
+    ):
         return False
     if expander.temporary or depth:
         depth += 1
     i: cython.Py_ssize_t
     for i in range(size):
-        old: Object = entry.parts[i]
-        new: Object = expander.parts.items[base + i]
-        if old == new:
-            if not _link(window, holder, old, links):
-                return False
-        elif not _same_scalar(cython.cast(object, old), cython.cast(object, new)):
-            stored: Entry = window.find(old)
-            if not 0 < depth <= MAX_TEMPORARY_DEPTH or stored is None or stored.stale:
-                return False
-            if window.find(new) is not None or stored.born > holder.born:
-                return False
-            if not _matches(window, stored, new, holder, links, depth):
-                return False
+        if not _same_part(window, kept[e.PARTS + i], expander.parts.items[base + i], holder, depth):
+            return False
     return True
 
 
 @cython.cfunc
-def _same_names(expander: Expander, entry: Entry) -> cython.bint:
-    """Either side has no names if it is a sequence, or has the usual fields of its class."""
-    if not entry.named and not expander.names.count:
+@cython.inline
+def _same_part(
+    window: Window, old: Object, new: Object, holder: Known, depth: cython.int
+) -> cython.bint:
+    if old == new:
+        return _link(window, holder, old)
+    if _same_scalar(cython.cast(object, old), cython.cast(object, new)):
         return True
-    plan = expander.plan
-    usual: Objects = cython.NULL
-    if not entry.named or not expander.names.count:
-        if plan is None or len(plan.usual_names) != entry.size:
+    stored: Known = window.find(old)
+    if not 0 < depth <= MAX_TEMPORARY_DEPTH or not stored or stored.stale:
+        return False
+    if window.find(new) or stored.born > holder.born:
+        return False
+    return _matches(window, stored, new, holder, depth)
+
+
+@cython.cfunc
+def _same_names(expander: Expander, old: Objects, size: cython.Py_ssize_t) -> cython.bint:
+    """Either side has no names if it is a sequence, or has the usual fields of its class."""
+    new: Objects = expander.names.items if expander.names.count else cython.NULL
+    if not old and not new:
+        return True
+    if not old or not new:
+        plan = expander.plan
+        if plan is None or len(plan.usual_names) != size:
             return False
-        usual = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
-    old: Objects = entry.parts + entry.size if entry.named else usual
-    new: Objects = expander.names.items if expander.names.count else usual
+        usual: Objects = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
+        old, new = old if old else usual, new if new else usual
     i: cython.Py_ssize_t = 0
-    while i < entry.size and cython.cast(str, old[i]) == cython.cast(str, new[i]):
+    while i < size and cython.cast(str, old[i]) == cython.cast(str, new[i]):
         i += 1
-    return i == entry.size
+    return i == size
 
 
 @cython.cfunc
@@ -216,20 +242,20 @@ def _same_scalar(old: Any, new: Any) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _link(window: Window, holder: Entry, part: Object, links: list[Any]) -> cython.bint:
+def _link(window: Window, holder: Known, part: Object) -> cython.bint:
     """Whether `part` is a scalar, or may still be the version that `holder` was stored with."""
     value = cython.cast(object, part)
     cls = type(value)
     if cls is str or cls is int or cls is bool or cls is bytes or value is None:
         return True
-    held: Entry = window.find(part)
-    if held is None:
+    held: Known = window.find(part)
+    if not held:
         if cls is float or cls is tuple:
             return value == value if cls is float else not py.Py_SIZE(part)
         plan = find_plan(part)
         return plan is not None and plan.source == p.SCALAR
     if held.stale or held.born > holder.born:
         return False
-    links.append(holder)
-    links.append(held)
+    link = extend(cython.address(window.links), cython.sizeof(Link))
+    cython.cast(cython.pointer[Link], link)[0] = Link(holder, held)
     return True
