@@ -1,3 +1,4 @@
+from graphexport.codec.addresses cimport Addresses
 from graphexport.codec.layout cimport Object, Objects
 from graphexport.codec.nodes cimport Expander
 from graphexport.wire.buffer cimport Buffer
@@ -28,4 +29,4 @@ cdef class Entries:
     cdef int add(self, Object node, long long epoch, Py_ssize_t block, Py_ssize_t number) except? -1
     cdef int take_snapshot(self, Expander expander, Py_ssize_t size) except? -1
     cdef void truncate(self, Py_ssize_t count) noexcept
-    cdef void drop_unheld(self) noexcept
+    cdef void drop_unheld(self, Py_ssize_t start, Addresses addresses) noexcept

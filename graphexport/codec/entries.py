@@ -4,6 +4,7 @@ import cython
 import cython.cimports.graphexport.codec.entries as e
 import cython.cimports.graphexport.codec.layout as py
 import cython.cimports.graphexport.codec.plans as p
+from cython.cimports.graphexport.codec.addresses import Addresses
 from cython.cimports.graphexport.codec.entries import Entry
 from cython.cimports.graphexport.codec.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.nodes import Expander
@@ -77,20 +78,23 @@ class Entries:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def drop_unheld(self) -> cython.void:
-        """Drop what is stale, has no reference from `outside`, or has none but its entry's.
+    def drop_unheld(self, start: cython.Py_ssize_t, addresses: Addresses) -> cython.void:
+        """From `start` on, drop what is stale, is not held from `outside`, or only by its entry.
 
         Holders come before their parts, so one pass frees a whole tree.
         """
-        count: cython.Py_ssize_t = 0
-        first: cython.Py_ssize_t = 0
+        count: cython.Py_ssize_t = start
+        first: cython.Py_ssize_t = self.items[start].first if start < self.count else 0
         i: cython.Py_ssize_t
-        for i in range(self.count):
+        for i in range(start, self.count):
             entry = self.items + i
-            if entry.stale or entry.outside <= 0 or py.Py_REFCNT(self.references[entry.first]) == 1:
+            node: Object = self.references[entry.first]
+            if entry.stale or entry.outside <= 0 or py.Py_REFCNT(node) == 1:
+                _renumber(addresses, node, i, -1)
                 _let_go(self, entry)
                 continue
             if count < i:
+                _renumber(addresses, node, i, count)
                 memmove(
                     self.references + first, self.references + entry.first, entry.held * POINTER
                 )
@@ -99,6 +103,18 @@ class Entries:
             first += entry.held
             count += 1
         _resize(self, count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _renumber(
+    addresses: Addresses, node: Object, old: cython.Py_ssize_t, new: cython.Py_ssize_t
+) -> cython.void:
+    """A stale entry's node may have a later one, which stays."""
+    place = addresses.find(node)
+    if place and place.number == old:
+        place.number = new
 
 
 @cython.cfunc

@@ -7,6 +7,7 @@ counting the references that come from inside the window.
 import cython
 import cython.cimports.graphexport.codec.entries as e
 import cython.cimports.graphexport.codec.layout as py
+from cython.cimports.graphexport.codec.addresses import Addresses
 from cython.cimports.graphexport.codec.entries import Entries
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.codec.window import Known, Window
@@ -34,6 +35,7 @@ def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     _count_outside_references(window)
     _forget_oldest(entries, most)
     _drop_unheld(window)
+    _forget_addresses(window)
     parts: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(entries.count):
@@ -43,14 +45,22 @@ def sweep(window: Window, most: cython.Py_ssize_t) -> int:
 
 @cython.cfunc
 def _drop_unheld(window: Window) -> cython.int:
+    window.entries.drop_unheld(0, window.addresses)
+    window.aged = window.entries.count
+    return 0
+
+
+@cython.cfunc
+def _forget_addresses(window: Window) -> cython.int:
+    """Those of dropped nodes stay in the table, until they are most of it."""
     entries: Entries = window.entries
-    before: cython.Py_ssize_t = entries.count
-    entries.drop_unheld()
-    if entries.count < before:
-        window.addresses.reset()
-        i: cython.Py_ssize_t
-        for i in range(entries.count):
-            window.addresses.add(entries.references[entries.items[i].first]).number = i
+    if window.addresses.count <= 2 * cython.cast(cython.size_t, entries.count):
+        return 0
+    addresses: Addresses = Addresses()
+    i: cython.Py_ssize_t
+    for i in range(entries.count):
+        addresses.add(entries.references[entries.items[i].first]).number = i
+    window.addresses = addresses
     return 0
 
 

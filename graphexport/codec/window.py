@@ -21,6 +21,7 @@ from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, rele
 from graphexport.model.views import plain_scalar
 
 MAX_TEMPORARY_DEPTH = cython.declare(cython.int, 32)
+YOUNG_ENTRIES = cython.declare(cython.Py_ssize_t, 128)
 
 
 @cython.final
@@ -31,7 +32,7 @@ class Window(Identity):  # type: ignore[misc]
         self.entries = Entries()
         self.expander = Expander()
         self.links = empty()
-        self.epoch = self.block = self.settled = self.rechecked = 0
+        self.epoch = self.block = self.aged = self.settled = self.rechecked = 0
         self.aliases: list[tuple[int, int, int]] = []
         self.repeated: list[int] = []
 
@@ -65,6 +66,10 @@ class Window(Identity):  # type: ignore[misc]
 
     @cython.cfunc
     def begin_write(self) -> cython.int:
+        """Let go of dropped items soon, before the collector comes upon them."""
+        if self.entries.count - self.aged >= YOUNG_ENTRIES:
+            self.entries.drop_unheld(self.aged, self.addresses)
+            self.aged = self.entries.count
         self.settled, self.rechecked = self.entries.count, 0
         if self.repeated:
             self.repeated.clear()
