@@ -68,7 +68,19 @@ def sharing_keys(template: dict[Any, Any]) -> dict[Any, Any]:
         row()  # Each instance gives up one of the places that CPython keeps for further keys.
     fields = cython.cast(dict, attributes_of(row()))
     fields.update(template.items())  # Given the dict itself, this would copy its table of keys.
-    return fields.copy() if shared_names(row) == tuple(template) else template
+    shares: cython.bint = shared_names(row) == tuple(template)
+    # A class is a cycle, which would stay for as long as the collector is off.
+    py.PyType_Type.tp_clear(cython.cast(Object, row))
+    return fields.copy() if shares else template
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def clear_order(instance: Object) -> cython.void:
+    """Finish what `tp_clear` began: CPython 3.11 empties the array, but still lists its places."""
+    array: Array = _bare_array(instance)
+    if array:
+        _order_of(array).count[0] = 0
 
 
 @cython.cfunc
@@ -96,7 +108,7 @@ def append_attributes(
 
     The class had those keys when the instance was made. Nothing is set if user code has been at it.
     """
-    array: Array = cython.NULL if _dict_of(instance) else _own_array(instance)
+    array: Array = _bare_array(instance)
     if not array:
         return False
     order: Order = _order_of(array)
@@ -182,6 +194,15 @@ def _dict_of(instance: Object) -> Object:
     """The `__dict__`, if one has been made. 3.12 marks an array in its place by an odd address."""
     fields: Object = cython.cast(Objects, instance)[-3]
     return cython.NULL if cython.cast(cython.size_t, fields) & 1 else fields
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _bare_array(instance: Object) -> Array:
+    """The array of any object, if it has one and no `__dict__`; else NULL."""
+    is_bare: cython.bint = _is_known(py.Py_TYPE(instance)) and not _dict_of(instance)
+    return _own_array(instance) if is_bare else cython.NULL
 
 
 @cython.cfunc

@@ -52,11 +52,10 @@ class Builder:
             instance = cls.tp_alloc(cls, 0)
         else:
             instance = py.PyTuple_Type.tp_new(cls, self.blanks, cython.NULL)
-        # Not PyObject_GenericSetDict: on 3.13.0, attribute lookups would not see the dict.
         if self.dict_role == b.ATTRIBUTES:
-            py.PyObject_GenericSetAttr(instance, "__dict__", fields)
+            _set_dict(instance, fields)
         elif self.dict_role == b.ITEM_VALUES:
-            py.PyObject_GenericSetAttr(instance, "__dict__", {"_values": fields})
+            _set_dict(instance, {"_values": fields})
         elif self.dict_role == b.RECORD_FIELDS:
             instance.stored_class = self.stored
             instance.fields = fields
@@ -90,6 +89,16 @@ class Builder:
             py.PyObject_GenericGetDict(instance, cython.NULL).update(attributes)
             merged += len(attributes)
         return merged
+
+
+@cython.cfunc
+@cython.inline
+def _set_dict(instance: object, fields: object) -> cython.int:
+    if py.Py_TYPE(cython.cast(Object, instance)).tp_flags & py.Py_TPFLAGS_MANAGED_DICT:
+        # Not PyObject_GenericSetDict: on 3.13.0, attribute lookups would not see the dict.
+        return py.PyObject_GenericSetAttr(instance, "__dict__", fields)
+    # A base written in C, such as SimpleNamespace, may have made `__dict__` read-only.
+    return py.PyObject_GenericSetDict(instance, fields, cython.NULL)
 
 
 @cython.cfunc

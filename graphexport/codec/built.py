@@ -6,6 +6,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.built as b
 import cython.cimports.graphexport.codec.layout as py
+from cython.cimports.graphexport.codec.attributes import clear_order
 from cython.cimports.graphexport.codec.layout import Object, Objects
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.source import Source
@@ -152,6 +153,7 @@ def _clone_in_place(
 def _empty(node: Object) -> cython.void:
     if py.Py_TYPE(node).tp_clear:
         py.Py_TYPE(node).tp_clear(node)
+        clear_order(node)
     i: cython.Py_ssize_t
     for i in range(py.Py_SIZE(node) if py.PyTuple_Check(node) else 0):
         items = cython.cast(cython.pointer[py.PyTupleObject], node).ob_item

@@ -4,7 +4,8 @@ from graphexport.codec.nodes cimport Expander
 from graphexport.wire.buffer cimport Buffer
 
 cdef enum:
-    # The places among an entry's references. Its parts are followed by their names, if it has any.
+    # The places among an entry's references. Its parts are followed by their names, if it has any:
+    # one by one, or as a tuple if they are the usual ones of its class.
     NODE
     CLASS
     STORED

@@ -52,7 +52,7 @@ class Entries:
     def take_snapshot(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
         """Keep the `size` parts that `expander` has just pushed for the newest entry."""
         entry = self.items + self.count - 1
-        _make_room(self, e.PARTS + size + expander.names.count)
+        _make_room(self, e.PARTS + size + expander.names.count + 1)
         cls: Object = cython.cast(Object, py.Py_TYPE(self.references[entry.first]))
         stored: Object = cython.cast(Object, expander.stored)
         _hold(self, cython.address(cls), 1)
@@ -66,6 +66,9 @@ class Entries:
             entry.size = size
             _hold(self, expander.parts.items + expander.parts.count - size, size)
             _hold(self, expander.names.items, expander.names.count)
+        if expander.usual:
+            names: Object = cython.cast(Object, plan.usual_names)
+            _hold(self, cython.address(names), 1)
         return 0
 
     @cython.cfunc

@@ -8,6 +8,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.layout as py
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
+from cython.cimports.cpython.set import PySet_Contains
 from cython.cimports.graphexport.codec.layout import Object
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcmp
@@ -29,24 +30,25 @@ class FieldsSets:
         """None if `names` are all the declared fields; a bit for each, if some; else themselves."""
         if type(names) is not set:
             return set(names)  # type: ignore[call-overload]
+        known: Object = self.recall(cython.cast(Object, names))
+        if known:
+            return cython.cast(object, known)
+        # User code may change `names` at any later step, so all is taken from this one moment.
+        members = frozenset(names)  # Holding them keeps their addresses from being used again.
+        table = cython.cast(cython.pointer[py.PySetObject], names)
+        place: cython.size_t = _place(table)
+        memory: bytes = cython.cast(cython.p_char, table.table)[: _size(table)]
         mask: cython.ulonglong = 0
         found: cython.Py_ssize_t = 0
         i: cython.Py_ssize_t
         for i in range(len(self.declared)):
-            if self.declared[i] in cython.cast(set, names):
+            if PySet_Contains(members, self.declared[i]):
                 mask |= cython.cast(cython.ulonglong, 1) << (i & 63)
                 found += 1
-        if found < len(names) or found < len(self.declared) >= 64:
+        if found < len(members) or found < len(self.declared) >= 64:
             return names
         answer = None if found == len(self.declared) else cython.cast(object, mask)
-        members = frozenset(names)  # Holding them keeps their addresses from being used again.
-        table = cython.cast(cython.pointer[py.PySetObject], names)
-        place: cython.size_t = _place(table)
-        self.known[place] = (
-            cython.cast(cython.p_char, table.table)[: _size(table)],
-            members,
-            answer,
-        )
+        self.known[place] = (memory, members, answer)
         return answer
 
     @cython.cfunc

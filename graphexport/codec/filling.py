@@ -86,6 +86,9 @@ class Filler:
         elif not unfilled.fill():
             raise FormatError(f"a {standard.name} has the same key twice")
 
+    def has_untried(self) -> bool:
+        return self.tried < len(self.waiting)
+
     def fill_for_hook(self, hook_node: cython.Py_ssize_t) -> None:
         """A decode hook is about to look at its state, so fill all that can be filled by now."""
         while self.tried < len(self.waiting):

@@ -62,7 +62,7 @@ cdef extern from "Python.h":
         int (*tp_traverse)(PyObject*, visitproc, void*) noexcept
 
     TypeSlots PyDict_Type, PyFloat_Type, PyList_Type, PyLong_Type, PySet_Type
-    TypeSlots PyBaseObject_Type, PyBool_Type, PyTuple_Type, PyUnicode_Type
+    TypeSlots PyBaseObject_Type, PyBool_Type, PyTuple_Type, PyType_Type, PyUnicode_Type
 
     TypeSlots* Py_TYPE(PyObject*)
     Py_ssize_t Py_REFCNT(PyObject*)
@@ -86,6 +86,7 @@ cdef extern from "Python.h":
     object PyDict_Copy(PyObject*)
     object PyList_GetSlice(PyObject*, Py_ssize_t, Py_ssize_t)
     object PyObject_GenericGetDict(object, void*)
+    int PyObject_GenericSetDict(object, object, void*) except -1
     int PyObject_GenericSetAttr(object, object, object) except -1
 
     bint PyType_IS_GC(TypeSlots*)

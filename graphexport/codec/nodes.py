@@ -67,6 +67,8 @@ class Expander:
 
     @cython.cfunc
     def push(self, value: Object) -> cython.int:
+        """Begin with a root. Names that the last one lent may have been freed since."""
+        self.names.count = self.names.pinned
         return _push(cython.address(self.parts), value)
 
     @cython.cfunc
@@ -79,6 +81,8 @@ class Expander:
     @cython.cfunc
     @cython.exceptval(check=False)
     def pop_to(self, count: cython.Py_ssize_t) -> cython.void:
+        """This may free the node expanded last, so borrowed names go too."""
+        self.names.count = self.names.pinned
         _drop(cython.address(self.parts), count)
 
     @cython.cfunc
@@ -113,7 +117,7 @@ def _pin(stack: cython.pointer[Stack]) -> cython.void:
 @cython.inline
 @cython.exceptval(check=False)
 def _drop(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.void:
-    """A finalizer may run here, but only when all that stays on the stack is pinned."""
+    """A finalizer may run here, but only when all that stays on this stack is pinned."""
     stack.count = count
     while stack.pinned > count:
         stack.pinned -= 1

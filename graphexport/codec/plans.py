@@ -108,7 +108,8 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     own = _MODEL_SLOTS if plan.source == p.MODEL else ()
     plan.fields_sets = FieldsSets(adapter.stored.declared) if own else None
     # A class that declares no fields is expected to have those that its instances have had.
-    in_order = dict.fromkeys([*(adapter.stored.declared or shared_names(plan.cls)), *offsets])
+    had = [name for name in shared_names(plan.cls) if name not in offsets]
+    in_order = dict.fromkeys([*(adapter.stored.declared or had), *offsets])
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
     plan.expected = tuple(name for name in stored if name not in offsets)

@@ -36,6 +36,7 @@ cdef class Rebuild:
     cdef Py_ssize_t next_alias, trap
     cdef long long merges_left  # entries that instances may still copy from dicts and sets
     cdef list hook_states
+    cdef Py_ssize_t padded  # the open instances among so many nodes have all their attributes
 
 ctypedef Frame* Frames
 

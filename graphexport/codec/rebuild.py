@@ -53,6 +53,7 @@ class Rebuild:
         self.aliases: Any = None
         self.hook_states: list[Any] = []
         self.next_alias = self.trap = self.merges_left = -1
+        self.padded = 0
 
     def __dealloc__(self) -> None:
         release(cython.address(self.frames))
@@ -305,7 +306,7 @@ def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython
 def _store_slowly(
     frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.int:
-    """User code has changed the unfinished node, so go through its own methods."""
+    """The unfinished node is not as it was made, so go through its own methods."""
     i: cython.Py_ssize_t
     try:
         for i in range(count):
@@ -378,7 +379,8 @@ def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cytho
     if builder.dict_role == b.STATE:
         if builder.stored[1] == "custom":
             rebuild.hook_states.append(cython.cast(dict, fields).get("state"))
-            if rebuild.filler is not None:
+            if rebuild.filler is not None and rebuild.filler.has_untried():
+                _pad_instances(rebuild, frame)
                 rebuild.filler.fill_for_hook(frame.node)
         made = builder.adapter.build(cython.cast(object, fields))
         cython.cast(Objects, rebuild.built.objects.data)[frame.node] = _hold(made)
@@ -389,6 +391,20 @@ def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cytho
             raise LimitError("so many instances share one state that they pass Limits.expansion")
         if builder.caches_hash:
             _filler(rebuild).hash_cachers.append(instance)
+    return 0
+
+
+@cython.cfunc
+def _pad_instances(rebuild: Rebuild, frame: Frames) -> cython.int:
+    """Give open instances None for each attribute to come, as a template does, for their hashes."""
+    i: cython.Py_ssize_t
+    while frame > cython.cast(Frames, rebuild.frames.data) and frame[-1].node >= rebuild.padded:
+        frame -= 1
+        for i in range(frame.done, frame.size if frame.mode == d.ATTRIBUTES else 0):
+            fields = cython.cast(dict, attributes_of(cython.cast(object, frame.target)))
+            name = cython.cast(object, frame.keys[i])
+            fields[name] = fields.get(name)
+    rebuild.padded = rebuild.built.count
     return 0
 
 
@@ -409,6 +425,7 @@ def _finish_standard(rebuild: Rebuild, frame: Frames) -> cython.int:
 def _filler(rebuild: Rebuild) -> Any:
     if rebuild.filler is None:
         rebuild.filler = Filler(rebuild.limits, rebuild.source.values_left)
+        rebuild.padded = 0
     return rebuild.filler
 
 

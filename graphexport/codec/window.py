@@ -214,16 +214,16 @@ def _same_part(
 
 @cython.cfunc
 def _same_names(expander: Expander, old: Objects, size: cython.Py_ssize_t) -> cython.bint:
-    """Either side has no names if it is a sequence, or has the usual fields of its class."""
+    """A sequence has no names. What is usual for a class can change when it is planned again."""
     new: Objects = expander.names.items if expander.names.count else cython.NULL
-    if not old and not new:
+    if old and py.PyTuple_Check(old[0]):
+        old = cython.cast(cython.pointer[py.PyTupleObject], old[0]).ob_item
+    if expander.usual:
+        new = cython.cast(cython.pointer[py.PyTupleObject], expander.plan.usual_names).ob_item
+    if old == new or not size:
         return True
     if not old or not new:
-        plan = expander.plan
-        if plan is None or len(plan.usual_names) != size:
-            return False
-        usual: Objects = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
-        old, new = old if old else usual, new if new else usual
+        return False
     i: cython.Py_ssize_t = 0
     while i < size and cython.cast(str, old[i]) == cython.cast(str, new[i]):
         i += 1

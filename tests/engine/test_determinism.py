@@ -94,6 +94,14 @@ def test_whether_equal_scalars_are_one_object_does_not_matter(leaf, size):
     assert gx.dumps(shared, level=0) == gx.dumps(separate, level=0)
 
 
+@pytest.mark.xfail(strict=True, reason="a near miss in the table hides an earlier long text")
+def test_long_texts_of_one_size_are_each_stored_once():
+    """So many that the table, whose hash has a random key, grows and has near misses."""
+    count = 270_000
+    texts = [f"{number % count:0256}" for number in range(2 * count)]
+    assert len(set(map(id, round_trip(texts, level=0)))) == count
+
+
 def test_a_sets_history_does_not_matter():
     grown = set(range(1000))
     grown.difference_update(set(range(1000)) - {8, 16, 512})

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import gc
+import random
 import sys
 import weakref
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -330,3 +331,16 @@ def test_the_collector_is_left_as_it_was(enabled):
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("width", [3, 20, 63, 64])
+def test_each_of_many_models_keeps_its_own_fields_set(width):
+    chance, names = random.Random(0), [f"f{number}" for number in range(width)]
+    cls = pydantic.create_model("Wide", **dict.fromkeys(names, (int, 0)))
+    given = [names, *(chance.sample(names, chance.randrange(width)) for _ in range(150))]
+    models = [cls(**dict.fromkeys(chance.choice(given), 1)) for _ in range(600)]
+    for _ in range(2):
+        loaded = round_trip(models, [cls])
+        assert [one.model_fields_set for one in loaded] == [one.model_fields_set for one in models]
+        for one in models:
+            one.model_fields_set.symmetric_difference_update(chance.sample([*names, "other"], 1))

@@ -78,6 +78,9 @@ def _cycles():
         member = cls("member")
         items.put(member, "link", frozenset([member, cls((1, "a"))]))
         yield {member: member.link}
+    owner = Node(None)
+    owner.name = Hooked([{owner}])
+    yield [Node(1, 2), owner]
 
 
 def _decorated():
@@ -129,6 +132,21 @@ def large_values():
     yield [
         [f"https://a.test/{n * 7:04}", f"\u0107\u4e16 {n} " + "x" * (n % 40)] for n in range(171)
     ]
+    words = ["alpha", "\u00e9t\u00e9 \u4e16\u754c", "\ud800 lone", "g" * 200]
+    yield (
+        [  # spliced strings
+            [word * (n % 2) + stem, stem + "/path", "at " + stem, b"bytes"]
+            for n in range(8)
+            for word in words
+            for stem in [chr(97 + n) * 5 + word[:40]]
+        ]
+        + [None] * 200
+    )
+    # Enough dicts to share their keys; then copies of one, and a hook that changes an open one.
+    last = {"a": None, "b": [1]}
+    last["a"] = Hooked(last)
+    copies = [{"a": [1, {"a": 2, "b": 3}], "b": "text"} for _ in range(3)]
+    yield [*({"a": None, "b": None} for _ in range(256)), *copies, last]
     for value in small_values():
         # The filler costs little to read or to mutate; the rows give some fields a column.
         yield [value, [Node(n % 2, {"a": n}) for n in range(8)], [None] * 500]
