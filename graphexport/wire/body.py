@@ -120,7 +120,7 @@ def _add_numbers(body: Body, numbers: cython.pointer[Output]) -> cython.int:
         packer.pack(cython.cast(Words, values.start), _size(values) // 8, cython.address(stream))
     finally:
         PyMem_Free(values.start)
-        numbers.start = stream.data
+        numbers[0] = Output(stream.data, stream.data, stream.data)  # The column frees it.
     planes: cython.Py_ssize_t = packer.width if packer.count >= OWN_TABLES else 0
     start: cython.Py_ssize_t = stream.size - planes * packer.count
     _add_piece(body, stream.data, start, OWN_TABLES)

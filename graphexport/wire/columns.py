@@ -7,13 +7,7 @@ dict used as a map, all share one.
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from cython.cimports.graphexport.wire.buffer import (
-    empty,
-    extend,
-    release,
-    reserve,
-    zeroed,
-)
+from cython.cimports.graphexport.wire.buffer import empty, extend, release, reserve, zeroed
 from cython.cimports.graphexport.wire.columns import Column, Columns, Level, Output, View, Words
 from cython.cimports.graphexport.wire.digits import digit_difference, outline
 from cython.cimports.graphexport.wire.splices import Neighbours, Splice, find_splice
@@ -96,7 +90,8 @@ def _add_column(layout: ColumnLayout) -> cython.int:
 
 
 @cython.cfunc
-def _assign_columns(layout: ColumnLayout) -> cython.int:
+def _count_shapes(layout: ColumnLayout) -> cython.p_longlong:
+    """The uses of each shape, in memory that `levels` needs only later."""
     tape: Tape = layout.tape
     shape_uses = cython.cast(
         cython.p_longlong, zeroed(cython.address(layout.levels), 8 * (tape.shape_count + 8))
@@ -107,13 +102,21 @@ def _assign_columns(layout: ColumnLayout) -> cython.int:
         # Every other token counts for a spare shape, which is quicker than telling them apart.
         shaped: uint64_t = -cython.cast(uint64_t, words[i] & 0xFF == t.SHAPED)
         shape_uses[words[i] >> 8 & shaped | (tape.shape_count + (i & 7)) & ~shaped] += 1
+    layout.levels.size = 0
+    return shape_uses
 
+
+@cython.cfunc
+def _assign_columns(layout: ColumnLayout) -> cython.int:
+    tape: Tape = layout.tape
+    shape_uses: cython.p_longlong = _count_shapes(layout)
     # Until a name has its column, its place holds minus the number of its uses.
     columns = cython.cast(
         cython.p_int, zeroed(cython.address(layout.name_columns), 4 * tape.texts.count)
     )
     names = cython.cast(cython.pointer[uint32_t], tape.names.data)
     shapes = cython.cast(cython.pointer[Shape], tape.shapes.data)
+    i: cython.Py_ssize_t
     j: cython.Py_ssize_t
     for i in range(tape.shape_count):
         for j in range(shapes[i].first, shapes[i].first + shapes[i].size):
@@ -126,7 +129,6 @@ def _assign_columns(layout: ColumnLayout) -> cython.int:
     )
     for j in range(tape.names.size // 4):
         fields[j] = cython.cast(Columns, layout.columns.data)[columns[names[j]]]
-    layout.levels.size = 0
     return 0
 
 
@@ -170,17 +172,15 @@ def _enter(
 ) -> cython.int:
     """Go into the container whose token has just been put in `column`."""
     if level.left:
-        if layout.levels.size + cython.sizeof(Level) >= cython.cast(
-            cython.size_t, layout.levels.capacity
-        ):
-            reserve(cython.address(layout.levels), cython.sizeof(Level))
+        room: cython.Py_ssize_t = cython.sizeof(Level)
+        if layout.levels.size + room >= layout.levels.capacity:
+            reserve(cython.address(layout.levels), room)
         cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0] = level[0]
-        layout.levels.size += cython.sizeof(Level)
+        layout.levels.size += room
     if tag == t.SHAPED:
         shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
-        level[0] = Level(
-            shape.size, cython.cast(Columns, layout.field_columns.data) + shape.first, 1
-        )
+        fields = cython.cast(Columns, layout.field_columns.data) + shape.first
+        level[0] = Level(shape.size, fields, 1)
         return 0
     size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     if not column.inner and size:
@@ -226,17 +226,13 @@ def _put_text(
 @cython.cfunc
 def _put_sized(layout: ColumnLayout, column: cython.pointer[Column], text: Held) -> cython.int:
     if text.size >= MIN_VIEWED:
-        view = cython.cast(
-            cython.pointer[View], extend(cython.address(layout.views), cython.sizeof(View))
-        )
-        view[0] = View(layout.shared.at - layout.shared.start, text.data, text.size)
+        view = View(layout.shared.at - layout.shared.start, text.data, text.size)
+        place = extend(cython.address(layout.views), cython.sizeof(View))
+        cython.cast(cython.pointer[View], place)[0] = view
+    elif text.size >= t.LONG_TEXT:
+        memcpy(_room(cython.address(layout.shared), text.size), text.data, text.size)
     else:
-        output = (
-            cython.address(layout.shared)
-            if text.size >= t.LONG_TEXT
-            else cython.address(column.text)
-        )
-        memcpy(_room(output, text.size), text.data, text.size)
+        memcpy(_room(cython.address(column.text), text.size), text.data, text.size)
     return 0
 
 
@@ -250,15 +246,14 @@ def _put_short(layout: ColumnLayout, column: cython.pointer[Column], text: Held)
     )
     data: cython.p_const_char = text.data + (0 if found.choice & 1 else found.shared)
     size: cython.Py_ssize_t = text.size - found.shared
-    output = (
-        cython.address(column.text) if column.strings > t.MODELS else cython.address(layout.shared)
-    )
+    apart: cython.bint = column.strings > t.MODELS
+    output = cython.address(column.text) if apart else cython.address(layout.shared)
     if found.shared:
         mark: cython.p_uchar = _room(output, 2)
         mark[0], mark[1] = t.SPLICED + found.choice, found.dropped
     out: cython.p_uchar = _room(output, size + 1)
     if text.size <= CHUNK:
-        memcpy(out, data, CHUNK)
+        memcpy(out, data, CHUNK)  # A fixed size needs no call.
     else:
         memcpy(out, data, size)
     out[size] = t.END
