@@ -10,6 +10,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
+if sys.maxsize < 1 << 32:
+    raise SystemExit("graphexport needs a 64-bit Python: its engine relies on that object layout.")
+
 COMPILED = [
     path
     for path in sorted(Path("graphexport").rglob("*.py"))

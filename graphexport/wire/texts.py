@@ -299,7 +299,8 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
             alike: cython.bint = other.size == held.size
             if alike and (other.data == held.data or memcmp(other.data, held.data, held.size) == 0):
                 return text - entries
-            if alike and sampled:
+            hashes = cython.cast(cython.p_uint, texts.hashes.data)
+            if alike and sampled and hashes[text - entries] == code:
                 # Only the first long text with these ends is filed under them.
                 sampled, texts.hashed_whole = False, True
                 code = _finish(_hash_whole(held), held.size, tag)

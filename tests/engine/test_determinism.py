@@ -94,7 +94,6 @@ def test_whether_equal_scalars_are_one_object_does_not_matter(leaf, size):
     assert gx.dumps(shared, level=0) == gx.dumps(separate, level=0)
 
 
-@pytest.mark.xfail(strict=True, reason="a near miss in the table hides an earlier long text")
 def test_long_texts_of_one_size_are_each_stored_once():
     """So many that the table, whose hash has a random key, grows and has near misses."""
     count = 270_000
