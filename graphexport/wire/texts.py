@@ -289,7 +289,7 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
     slots = cython.cast(cython.p_uint, texts.slots.data)
     entries = cython.cast(cython.pointer[Text], texts.entries.data)
     sampled: cython.bint = held.size >= t.LONG_TEXT
-    total: uint64_t = _hash_ends(held) if sampled else _hash_stretch(held.data, held.size)
+    total: uint64_t = _hash_stretch(held.data, 2 * CHUNK if sampled else held.size)
     code: uint32_t = _finish(total, held.size, tag)
     at: uint32_t = code & texts.mask
     while slots[at]:
@@ -301,7 +301,7 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
                 return text - entries
             hashes = cython.cast(cython.p_uint, texts.hashes.data)
             if alike and sampled and hashes[text - entries] == code:
-                # Only the first long text with these ends is filed under them.
+                # Only the first long text with this start and size is filed under them.
                 sampled, texts.hashed_whole = False, True
                 code = _finish(_hash_whole(held), held.size, tag)
                 at = code - 1
@@ -398,14 +398,6 @@ def _hash_stretch(data: cython.p_const_char, size: cython.size_t) -> uint64_t:
     for i in range((size - 1) // CHUNK):
         total += _hash_chunk(data + CHUNK * i, i)
     return total
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _hash_ends(text: Held) -> uint64_t:
-    start: uint64_t = _hash_stretch(text.data, 2 * CHUNK)
-    return start * SPREAD + _hash_stretch(text.data + text.size - 2 * CHUNK, 2 * CHUNK)
 
 
 @cython.cfunc
