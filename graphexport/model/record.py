@@ -59,7 +59,9 @@ class Record:
     __iter__ = None
 
     def __getattr__(self, name: str) -> Any:
-        if name in Record.__slots__ or name not in self.fields:
+        # A file must not answer for `__dict__`, or any other name that Python gives a meaning.
+        special = name.startswith("__") and name.endswith("__")
+        if special or name in Record.__slots__ or name not in self.fields:
             raise AttributeError(f"this Record has no field {name!r}")
         return self.fields[name]
 

@@ -14,6 +14,7 @@ import pytest
 import scrapy
 
 import graphexport as gx
+from tests.support import assembler as a
 from tests.support.isomorphism import assert_isomorphic
 from tests.support.items import LINKABLE, Colour, Loose, Node, Point, Slotted, put, round_trip
 
@@ -254,3 +255,12 @@ def test_enum_members_match_by_name():
     assert round_trip(old.NEW, [new]) is new.NEW
     with pytest.raises(gx.GraphExportError, match="GONE"):
         round_trip(old.GONE, [new])
+
+
+@pytest.mark.parametrize("name", ["__dict__", "__array_interface__", "__pydantic_extra__"])
+def test_a_records_special_fields_are_not_its_attributes(name):
+    definitions = a.define_class("shop.Page", "object"), a.instance_shape(0, name, "url")
+    blob = a.value_file(*definitions, a.shaped(0, a.text("x"), a.text("/")))
+    record = gx.loads(blob, unknown="record")
+    assert not hasattr(record, name)
+    assert record.fields[name] == "x" and record.url == "/"
