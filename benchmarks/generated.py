@@ -1,4 +1,4 @@
-"""Seeded data in shapes that the real files lack. Nothing in the engine is tuned to it."""
+"""Seeded data in shapes that the real files lack. It has been used in profiling too."""
 
 import itertools
 import json

@@ -31,23 +31,16 @@ class _Visitor:
 def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     """Keep at most the `most` nodes met last, and return the number of their parts."""
     entries: Entries = window.entries
-    _drop_unheld(window)
+    window.drop_unheld(0)
     _count_outside_references(window)
     _forget_oldest(entries, most)
-    _drop_unheld(window)
+    window.drop_unheld(0)
     _forget_addresses(window)
     parts: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(entries.count):
         parts += entries.items[i].size + 1
     return parts
-
-
-@cython.cfunc
-def _drop_unheld(window: Window) -> cython.int:
-    window.entries.drop_unheld(0, window.addresses)
-    window.aged = window.entries.count
-    return 0
 
 
 @cython.cfunc

@@ -39,6 +39,5 @@ cdef class Walk:
     cdef long long hash_spent  # by the current root
 
 ctypedef Frame* Frames
-ctypedef uint64_t* Words
 
 cdef int write_root(Walk walk, Object root)

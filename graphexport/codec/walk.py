@@ -138,7 +138,7 @@ def _write_scalar(walk: Walk, frame: Frames, value: Object) -> cython.bint:
             return False  # a NaN equals nothing, so containers find it by identity: it is a node
         _put_float(walk, frame, real)
     elif value == py.Py_None or cls == cython.address(py.PyBool_Type):
-        _put(walk, frame, (value != py.Py_None) + (value == py.Py_True))
+        _put(walk, frame, (value != py.Py_None) + (value == py.Py_True))  # NONE, FALSE or TRUE
     else:
         return False
     return True
@@ -392,6 +392,7 @@ def _check_keys(walk: Walk, standard: Any, parts: Objects, size: cython.Py_ssize
 
 @cython.cfunc
 def _check_progress(walk: Walk, words: cython.Py_ssize_t) -> cython.int:
+    # A signal handler is user code. Pinning a long list for it is costly, so that is done seldom.
     if walk.nodes & 0xFFFFF == 0xFFFFF or walk.expander.parts.pinned:
         walk.expander.pin()
         py.PyErr_CheckSignals()

@@ -23,5 +23,6 @@ cdef class Window(Identity):
     cdef Py_ssize_t rechecked  # about how much the current write has met of earlier ones
 
     cdef Known find(self, Object node) noexcept
+    cdef void drop_unheld(self, Py_ssize_t start) noexcept
     cdef int begin_write(self)
     cdef int undo(self, Py_ssize_t nodes)

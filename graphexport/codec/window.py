@@ -65,11 +65,16 @@ class Window(Identity):  # type: ignore[misc]
         return self.entries.items + place.number if place and place.number >= 0 else cython.NULL
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def drop_unheld(self, start: cython.Py_ssize_t) -> cython.void:
+        self.entries.drop_unheld(start, self.addresses)
+        self.aged = self.entries.count
+
+    @cython.cfunc
     def begin_write(self) -> cython.int:
         """Let go of dropped items soon, before the collector comes upon them."""
         if self.entries.count - self.aged >= YOUNG_ENTRIES:
-            self.entries.drop_unheld(self.aged, self.addresses)
-            self.aged = self.entries.count
+            self.drop_unheld(self.aged)
         self.settled, self.rechecked = self.entries.count, 0
         if self.repeated:
             self.repeated.clear()
