@@ -5,14 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 from graphexport import _built  # noqa: F401  (first: it explains a missing build)
 from graphexport.api import dumps, loads
-from graphexport.errors import ClassError, ExportError, FormatError, GraphExportError, LimitError
+from graphexport.errors import (
+    ClassError,
+    ExportError,
+    FormatError,
+    GraphExportError,
+    LimitError,
+    StoreError,
+)
 from graphexport.limits import Limits
 from graphexport.model import Record, register
 
 if TYPE_CHECKING:
     from graphexport.formats import Exporter, convert
-    from graphexport.report import compare
-    from graphexport.store import Entry, Reader, Run, StoreError, Writer, dump, load, open
+    from graphexport.opening import dump, load, open
+    from graphexport.report.compare.comparison import compare
+    from graphexport.store.reader import Entry, Reader, Run
+    from graphexport.store.writer import Writer
 
 __all__ = [
     "ClassError",
@@ -38,16 +47,20 @@ __all__ = [
     "register",
 ]
 
-_LAYERS = {"Exporter": "formats", "convert": "formats", "compare": "report"}
+_LAZY_MODULES = {
+    **dict.fromkeys(["dump", "load", "open"], "opening"),
+    **dict.fromkeys(["Entry", "Reader", "Run"], "store.reader"),
+    **dict.fromkeys(["Exporter", "convert"], "formats"),
+    "Writer": "store.writer",
+    "compare": "report.compare.comparison",
+}
 
 
 def _load_lazily(name: str) -> Any:
     """Load the upper layers on first use, which keeps `import graphexport` cheap."""
-    if name not in __all__:
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'graphexport' has no attribute {name!r}")
-    found = globals()[name] = getattr(
-        import_module(f".{_LAYERS.get(name, 'store')}", __name__), name
-    )
+    found = globals()[name] = getattr(import_module(f".{_LAZY_MODULES[name]}", __name__), name)
     return found
 
 

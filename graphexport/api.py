@@ -1,10 +1,11 @@
 """One value to bytes, and back."""
 
+import io
 from typing import Any
 
 import cython  # noqa: F401  (compiled: see setup.py)
-from cython.cimports.graphexport.codec.decoder import decode_block
-from cython.cimports.graphexport.codec.values import encode_value
+from cython.cimports.graphexport.codec.decode.decoder import decode_block
+from cython.cimports.graphexport.codec.encode.values import encode_value
 from cython.cimports.graphexport.model.classes import classes_for
 from cython.cimports.graphexport.wire.frames import lone_payload
 
@@ -35,8 +36,8 @@ def loads(
     data = data if type(data) is bytes else bytes(memoryview(data))
     payload = lone_payload(data)
     if payload is None:
-        from graphexport.store import load_bytes
+        from graphexport.store.reader import Reader  # Late, to keep `import graphexport` cheap.
 
-        return load_bytes(data, types, unknown, limits)
+        return Reader(io.BytesIO(data), types=types, unknown=unknown, limits=limits).value()
     classes = classes_for(types, unknown)
     return decode_block(payload, classes, limits, -1, None, (), 0, True)[0][0]

@@ -14,9 +14,9 @@ from graphexport.cli.common import limit_options
 from graphexport.cli.item_files import open_items, watching
 from graphexport.errors import GraphExportError
 from graphexport.formats import JsonLinesExporter
-from graphexport.formats.files import allowed_bytes
+from graphexport.formats.base.files import allowed_bytes
 from graphexport.limits import Limits
-from graphexport.store import Reader
+from graphexport.store.reader import Reader
 
 
 def _parse_range(context: click.Context, option: click.Parameter, text: str | None) -> slice | None:

@@ -16,8 +16,7 @@ from typing import Any
 
 import click
 
-from graphexport.errors import GraphExportError, LimitError
-from graphexport.formats.registry import OptionError
+from graphexport.errors import GraphExportError, OptionError
 from graphexport.limits import DEFAULT_LIMITS, Limits
 
 DATA_FAULT = 1
@@ -71,30 +70,25 @@ def reporting() -> Iterator[None]:
         cause = error.strerror or str(error)
         tell(f"Error: {error.filename}: {cause}" if error.filename else f"Error: {cause}")
         sys.exit(WRONG_CALL if isinstance(error, _BAD_PATH) else DATA_FAULT)
-    except (GraphExportError, MemoryError) as error:
-        tell(f"Error: {_in_shell_terms(str(error)) or 'out of memory'}")
-        if isinstance(error, LimitError):
-            _name_limit_flags(str(error))
+    except MemoryError:
+        tell("Error: out of memory")
         sys.exit(DATA_FAULT)
-
-
-def _in_shell_terms(message: str) -> str:
-    """The store's advice names an argument of Python's; a command has a flag for it, or nothing."""
-    return message.replace("read with partial=True, or save", "use `cat --partial`, or save them")
-
-
-def _name_limit_flags(message: str) -> None:
-    for name in Limits._fields:
-        if re.search(rf"(?i)\blimits[.(]{name}\b", message):
+    except GraphExportError as error:
+        error.hint = error.shell_hint or error.hint
+        tell(f"Error: {error}")
+        for name in error.limits or ():
             tell(f"If you trust the input, raise the limit with {_limit_flag(name)}.")
+        sys.exit(DATA_FAULT)
 
 
 def _limit_flag(name: str) -> str:
     return "--max-" + name.replace("_", "-")
 
 
-def _check_limit(context: click.Context, option: click.Parameter, value: int) -> int:
-    return click.IntRange(1, 1 << 62).convert(value, option, context)
+def _check_limit(context: click.Context, option: click.Parameter, value: int | None) -> int | None:
+    return (
+        None if value is None else click.IntRange(1, (1 << 62) - 1).convert(value, option, context)
+    )
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
@@ -111,12 +105,14 @@ def limit_options(function: Callable[..., None]) -> Callable[..., None]:
 
     command: Callable[..., None] = with_limits
     for name, default in reversed(DEFAULT_LIMITS._asdict().items()):
+        shown = f"{default:,}" if default else "2 GiB, or 2,000 times the file"
         command = click.option(
             _limit_flag(name),
+            type=int,
             default=default,
             callback=_check_limit,  # An IntRange would print its 19 digits in --help.
             metavar="N",
-            help=f"Limit on {name.replace('_', ' ')} (default: {default:,}).",
+            help=f"Limit on {name.replace('_', ' ')} (default: {shown}).",
         )(command)
     return command
 

@@ -7,8 +7,8 @@ import click
 from graphexport.cli.common import json_option, limit_options, print_json, progress
 from graphexport.formats import OptionError, read_value
 from graphexport.limits import Limits
-from graphexport.report import compare
-from graphexport.report.plot import picture_format
+from graphexport.report.compare.comparison import compare
+from graphexport.report.compare.plot import picture_format
 
 
 @click.command("compare")

@@ -18,10 +18,10 @@ from graphexport.cli.common import (
     tell,
 )
 from graphexport.errors import GraphExportError
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.notation import NAN_CHOICES
+from graphexport.formats.base.registry import option_names
 from graphexport.formats.conversion import convert
-from graphexport.formats.exporter import Exporter
-from graphexport.formats.notation import NAN_CHOICES
-from graphexport.formats.registry import option_names
 
 _MOST_ERRORS_SHOWN = 20
 _SEPARATOR_NAMES = {"tab": "\t", "crlf": "\r\n", "lf": "\n", "cr": "\r"}

@@ -12,13 +12,13 @@ import click
 from graphexport.api import dumps
 from graphexport.cli.common import json_option, limit_options, print_json, tell
 from graphexport.cli.inspect import item_at
+from graphexport.files.replace import replacing
 from graphexport.formats import OptionError, read_value
-from graphexport.formats.registry import split_name
+from graphexport.formats.base.registry import split_name
 from graphexport.limits import Limits
-from graphexport.report.picture import MAX_NODES, MAX_ROWS, draw
+from graphexport.report.draw.picture import MAX_NODES, MAX_ROWS, draw
 from graphexport.report.text import counted
 from graphexport.store.reader import Reader
-from graphexport.store.replace import replacing
 
 FORMATS = ("dot", "svg", "png")
 _ABSENT = object()

@@ -7,7 +7,7 @@ import click
 
 from graphexport.cli.common import json_option, limit_options, print_json, progress
 from graphexport.limits import Limits
-from graphexport.report.inspection import SAMPLE, TOP, describe, inspect
+from graphexport.report.inspect.inspection import SAMPLE, TOP, describe, inspect
 from graphexport.report.walk import Graph
 from graphexport.store.reader import Reader
 

@@ -9,9 +9,9 @@ from typing import IO, Any
 import click
 
 from graphexport.cli.common import progress
+from graphexport.files.replace import replacing
 from graphexport.limits import Limits
-from graphexport.store import Reader
-from graphexport.store.replace import replacing
+from graphexport.store.reader import Reader
 
 level_option = click.option(
     "--level", type=click.IntRange(0, 19), default=3, help="Compression, from 0 to 19 (default: 3)."

@@ -18,7 +18,7 @@ from graphexport.cli.common import (
 from graphexport.cli.item_files import counted, open_items
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
-from graphexport.store import Run
+from graphexport.store.reader import Run
 from graphexport.store.verify import verify
 
 _FAULTS_SHOWN = 20

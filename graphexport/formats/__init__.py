@@ -3,13 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphexport.errors import OptionError
+
 if TYPE_CHECKING:
-    from graphexport.formats.conversion import Converted, convert, read_entries, read_value
-    from graphexport.formats.exporter import Exporter
-    from graphexport.formats.json_parse import json_value
-    from graphexport.formats.json_write import JsonLinesExporter, json_bytes
-    from graphexport.formats.registry import OptionError, open_exporter, open_source
-    from graphexport.formats.source import Entry, Source
+    from graphexport.formats.base.exporter import Exporter
+    from graphexport.formats.base.source import Entry, Source
+    from graphexport.formats.conversion import (
+        Converted,
+        convert,
+        open_exporter,
+        open_source,
+        read_entries,
+        read_value,
+    )
+    from graphexport.formats.json.parse import json_value
+    from graphexport.formats.json.write import JsonLinesExporter, json_bytes
 
 __all__ = [
     "Converted",
@@ -29,12 +37,18 @@ __all__ = [
 
 # A conversion loads only the two formats that it uses.
 _MODULES = {
-    "conversion": ("Converted", "convert", "read_entries", "read_value"),
-    "exporter": ("Exporter",),
-    "json_parse": ("json_value",),
-    "json_write": ("JsonLinesExporter", "json_bytes"),
-    "registry": ("OptionError", "open_exporter", "open_source"),
-    "source": ("Entry", "Source"),
+    "conversion": (
+        "Converted",
+        "convert",
+        "open_exporter",
+        "open_source",
+        "read_entries",
+        "read_value",
+    ),
+    "base.exporter": ("Exporter",),
+    "json.parse": ("json_value",),
+    "json.write": ("JsonLinesExporter", "json_bytes"),
+    "base.source": ("Entry", "Source"),
 }
 
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from graphexport.errors import ExportError, GraphExportError
-from graphexport.formats import registry
-from graphexport.formats.exporter import Exporter
-from graphexport.formats.files import allowed_bytes
-from graphexport.formats.registry import Location, OptionError, open_source
-from graphexport.formats.source import Entry, Source
+from graphexport.errors import ExportError, GraphExportError, OptionError
+from graphexport.formats.base import registry
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.files import allowed_bytes
+from graphexport.formats.base.registry import Location
+from graphexport.formats.base.source import Entry, Source
 
 Progress = Callable[[int, float | None], None]
 Options = dict[str, Any]
@@ -23,6 +23,18 @@ class Converted(NamedTuple):
     items: int
     failed: int
     dropped: int
+
+
+def open_exporter(target: Location, format: str | None = None, **options: Any) -> Exporter:
+    """Return an exporter, not yet started, for `format` or else for the extension of `target`."""
+    exporter: Exporter = registry.build(registry.find("exporters", target, format), target, options)
+    return exporter
+
+
+def open_source(location: Location, format: str | None = None, **options: Any) -> Source:
+    """Return a source for `format`, or else for the extension of `location`."""
+    source: Source = registry.build(registry.find("sources", location, format), location, options)
+    return source
 
 
 def read_entries(source: Location, format: str | None = None, **options: Any) -> Iterator[Entry]:

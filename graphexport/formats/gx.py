@@ -1,17 +1,15 @@
 """`.gx` as one format among the others."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from operator import length_hint
-from typing import Any, cast
+from typing import Any
 
 from graphexport.api import dumps
-from graphexport.errors import GraphExportError
-from graphexport.formats.exporter import Exporter
-from graphexport.formats.registry import Location, OptionError, split_name
-from graphexport.formats.source import Entry, Source
+from graphexport.errors import GraphExportError, OptionError
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.registry import Location, split_name
+from graphexport.formats.base.source import Entry, Source
 from graphexport.model import is_item
 from graphexport.store.keys import field_of
 from graphexport.store.reader import Reader
@@ -157,10 +155,7 @@ class GxExporter(Exporter):
             self._waiting.append((item, self.position, key))
             return
         self._write_waiting()
-        try:
-            self.writer.write(item, source, fetched_at, key=key)
-        except GraphExportError as error:
-            raise _renumbered(error, self.position) from error.__cause__
+        self.writer.write(item, source, fetched_at, key=key)
         self._flush_if_streaming()
 
     def write_buffer(self, buffer: list[Any]) -> None:
@@ -220,52 +215,16 @@ class GxExporter(Exporter):
 
     def _write_all(self, items: list[Any], positions: Sequence[int], keys: list[Any]) -> None:
         """Write items that are counted as exported already."""
-        start = 0
-        while start < len(items):
-            rest = _Rest(items, start)
-            self._keys = iter(_Rest(keys, start))
-            try:
-                self.writer.write_all(rest, shared=self.items_may_share)
-                break
-            except GraphExportError as error:
-                if isinstance(error, OSError) or rest.reached == start:
-                    raise
-                start = rest.reached
-                self.exported -= 1
-                self.reject(_renumbered(error, positions[start - 1]))
-            finally:
-                self._keys = iter(())
+
+        def reject(error: GraphExportError) -> None:
+            assert error.position is not None
+            self.exported -= 1
+            error.position = positions[error.position]
+            self.reject(error)
+
+        self._keys = iter(keys)
+        try:
+            self.writer.write_all(items, shared=self.items_may_share, on_error=reject)
+        finally:
+            self._keys = iter(())
         self._flush_if_streaming()
-
-
-def _renumbered(error: GraphExportError, position: int) -> GraphExportError:
-    """The writer counts only the items that it took; messages here count all."""
-    if isinstance(error, OSError):
-        return error
-    cause = re.sub(r"^(item \d+: )?(at the top level: )?", "", str(error))
-    path = cause.removeprefix("at ")
-    joint = ": " if path == cause else "" if path.startswith("[") else "."
-    renumbered = type(error)(f"at [{position}]{joint}{path}")
-    renumbered.__cause__ = error.__cause__
-    return renumbered
-
-
-class _Rest:
-    """A list from `start` on, without a copy, which knows how far its first pass has come."""
-
-    def __init__(self, items: list[Any], start: int) -> None:
-        self._items, self._start = items, start
-        self._first_pass: Iterator[Any] | None = None
-
-    def __iter__(self) -> Iterator[Any]:
-        iterator: Any = iter(self._items)
-        iterator.__setstate__(self._start)
-        self._first_pass = self._first_pass or iterator
-        return cast(Iterator[Any], iterator)
-
-    def __len__(self) -> int:
-        return len(self._items) - self._start
-
-    @property
-    def reached(self) -> int:
-        return len(self._items) - length_hint(self._first_pass, len(self))

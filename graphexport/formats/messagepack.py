@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import msgpack
 
 from graphexport.errors import LimitError
-from graphexport.formats.exporter import Exporter
-from graphexport.formats.files import chunks
-from graphexport.formats.notation import Notation
-from graphexport.formats.source import ValueSource
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.files import chunks
+from graphexport.formats.base.notation import Notation
+from graphexport.formats.base.source import ValueSource
 
 _ARRAY32, _MAP32 = b"\xdd", b"\xdf"
 _SHORT = 1 << 16

@@ -16,8 +16,8 @@ from graphexport.errors import FormatError, GraphExportError
 from graphexport.integrations import importing
 from graphexport.limits import Limits
 from graphexport.model.classes import Types
-from graphexport.store import Part, Reader, Writer
-from graphexport.store.writer import Key
+from graphexport.store.reader import Part, Reader
+from graphexport.store.writer import Key, Writer
 
 with importing("Dask", '"dask[bag]" fsspec'):
     import fsspec

@@ -15,11 +15,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from graphexport.errors import ExportError, GraphExportError
-from graphexport.formats.files import writing
+from graphexport.errors import ExportError, GraphExportError, StoreError
+from graphexport.files.replace import replacing
+from graphexport.formats.base.files import writing
 from graphexport.integrations import importing
-from graphexport.store import Reader, StoreError, Writer
-from graphexport.store.replace import replacing
+from graphexport.store.reader import Reader
+from graphexport.store.writer import Writer
 
 with importing("pyspider", "--no-deps pyspider six"):
     from pyspider.result import ResultWorker

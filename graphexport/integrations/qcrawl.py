@@ -13,7 +13,7 @@ from typing import Any
 from graphexport.api import dumps
 from graphexport.errors import GraphExportError
 from graphexport.formats import Exporter, open_exporter
-from graphexport.formats.registry import is_url
+from graphexport.formats.base.registry import is_url
 from graphexport.integrations import importing
 
 with importing("qCrawl", "qcrawl"):

@@ -1,7 +1,6 @@
 """Classes: what their instances hold, which of them a reader may build, and how they change."""
 
 from graphexport.model.classes import Classes
-from graphexport.model.paths import format_path
 from graphexport.model.record import Record, StoredClass
 from graphexport.model.registry import register
 from graphexport.model.views import class_name, field_reader, is_item, public_fields, stand_in
@@ -12,7 +11,6 @@ __all__ = [
     "StoredClass",
     "class_name",
     "field_reader",
-    "format_path",
     "is_item",
     "public_fields",
     "register",

@@ -6,9 +6,9 @@ from enum import Enum
 from typing import Any
 
 from graphexport.model import Record, is_item, public_fields, stand_in
-from graphexport.model.ordering import in_stable_order
 from graphexport.model.record import PRIVATE
 from graphexport.model.registry import adapter_for
+from graphexport.model.standard.ordering import in_stable_order
 
 SCALARS = frozenset([str, int, float, bool, bytes, type(None)])
 MAPPINGS = frozenset([dict, OrderedDict, Counter, defaultdict])

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from graphexport.model import format_path
+from graphexport.paths import format_path
 from graphexport.report.nodes import COLLECTIONS, SCALARS, is_node, parts
 
 

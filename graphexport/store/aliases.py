@@ -7,7 +7,7 @@ from typing import Any
 import cython
 from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_AsUnsignedLongLongMask
 
-from graphexport.codec.members import are_simple
+from graphexport.codec.hashing.members import are_simple
 from graphexport.errors import FormatError
 
 _MOST_NODES = cython.declare(cython.longlong, 1 << 32)

@@ -10,7 +10,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from graphexport.codec.decoder import decode_block
+from graphexport.codec.decode.decoder import decode_block
 from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
 from graphexport.limits import Limits
 from graphexport.model import Classes
@@ -75,21 +75,23 @@ class Notes(NamedTuple):
 
 
 @contextmanager
-def locating(what: str, offset: int) -> Iterator[None]:
-    """Add the place in the file to an error from its content."""
+def locating(offset: int) -> Iterator[None]:
+    """Give an error from a frame's content the frame's place in the file."""
     try:
         yield
+    except ExportError as error:  # The file holds what no writer accepts, such as a bad key.
+        raise error.recast(FormatError).at(offset=offset) from None
     except GraphExportError as error:
-        if str(error).startswith(("at byte", f"in the {what}")):
-            raise
-        cls = FormatError if isinstance(error, ExportError) else type(error)
-        raise cls(f"in the {what} at byte {offset}: {error}") from error.__cause__
+        error.at(offset=offset)
+        raise
 
 
 def check_count(count: int, size: int, limits: Limits) -> None:
     """Refuse a count of items that a frame of `size` bytes could not back."""
     if count > limits.expansion * size:
-        raise LimitError(f"{count:,} items in {size:,} bytes pass limits.expansion")
+        raise LimitError(
+            f"{count:,} items in {size:,} bytes pass Limits.expansion", limits=("expansion",)
+        )
 
 
 class BlockReader:
@@ -104,7 +106,7 @@ class BlockReader:
         record = self._source.record(block.offset, block.end)
         expected = (block.run_id, block.count, block.first, block.key)
         if not isinstance(record, Items) or record[:4] != expected:
-            raise FormatError(f"at byte {block.offset}: this frame does not match its run's index")
+            raise FormatError("this frame does not match its run's index", offset=block.offset)
         return record
 
     def payload(self, block: Block) -> Any:
@@ -113,7 +115,7 @@ class BlockReader:
         return self.record(block).payload
 
     def value(self, block: Block) -> Any:
-        with locating("value", block.offset):
+        with locating(block.offset):
             return decode_block(self.payload(block), self._classes, self._limits, lone=True)[0][0]
 
     def items(self, block: Block, count: int = -1) -> list[Any]:
@@ -145,7 +147,7 @@ class BlockReader:
     def notes(self, block: Block, items: list[Any] | None) -> Notes:
         """Keys and provenance. A key in a field is taken from `items`, which must be Records."""
         data = None if block.lone else self.record(block).notes
-        with locating("block", block.offset):
+        with locating(block.offset):
             types = (KEY_TYPES, SOURCES, TIMES)
             keys, sources, times = unpack_table(data, types, self._limits, block.count)
             if tuple in map(type, keys):
@@ -159,19 +161,19 @@ class BlockReader:
         return Notes(keys, sources, times)
 
     def key_bytes(self, block: Block, keys: list[Any]) -> list[bytes]:
-        with locating("block", block.offset):
+        with locating(block.offset):
             return list(map(key_bytes, keys))
 
     def aliases(self, block: Block, record: Items) -> list[list[int]]:
         """Three columns: node, home block and home node."""
-        with locating("block", block.offset):
+        with locating(block.offset):
             table = unpack_table(record.aliases, [INTEGERS] * 3, self._limits)
             check_aliases(table, block.first)
         return table
 
     def _linked_items(self, block: Block, links: Links) -> list[Any]:
         record = self.record(block)
-        with locating("block", block.offset):
+        with locating(block.offset):
             known, keep = links.enter(block, self.aliases(block, record))
         items, kept = self._decode(block, record, -1, known, keep)
         links.leave(kept)
@@ -185,7 +187,7 @@ class BlockReader:
         known: dict[int, Any] | None = None,
         keep: Sequence[int] = (),
     ) -> tuple[list[Any], dict[int, Any]]:
-        with locating("block", block.offset):
+        with locating(block.offset):
             items, kept = decode_block(
                 record.payload, self._classes, self._limits, count, known, keep, block.ordinal
             )

@@ -26,6 +26,12 @@ from graphexport.store.records import unpack_table as unpack
 from graphexport.store.source import Source
 from graphexport.store.tables import FINGERPRINT_SIZE, KeyTable, find_triple, fingerprint
 
+_WHY_CUT = "its writer was stopped or is still at work, or the file was cut"
+_HOW_TO_SAVE = {
+    "hint": "read with partial=True, or save with `graphexport recover`",
+    "shell_hint": "use `cat --partial`, or save them with `graphexport recover`",
+}
+
 
 class Sightings(NamedTuple):
     """Items that a run was given again, unchanged. A source of True is the stored one."""
@@ -71,7 +77,7 @@ class Catalog:
         names = set(self._records.met) if self.runs and self.runs[0].holds_value else set()
         tables = {table: run for run in self.runs for table in run.class_tables}
         for table, run in tables.items():
-            with locating("run", run.frames[0].offset):
+            with locating(run.frames[0].offset):
                 names.update(unpack(table, [frozenset([str])], self.limits)[0])
         return names
 
@@ -105,7 +111,7 @@ class Catalog:
         for number in self._keyed:
             run = self.runs[number - 1]
             if run.end and run.end.replaced:
-                with locating("index", run.frames[-1].offset):
+                with locating(run.frames[-1].offset):
                     (gaps,) = unpack(run.end.replaced, [INTEGERS], self.limits)
                     yield self._ordinals_from(gaps, number)
 
@@ -158,7 +164,7 @@ class Catalog:
         for frame in frames:
             data = self._record(run, frame, Keys).fingerprints
             if len(data) != FINGERPRINT_SIZE * frame.rows:
-                raise FormatError(f"at byte {frame.offset}: the fingerprints do not fill the frame")
+                raise FormatError("the fingerprints do not fill the frame", offset=frame.offset)
             yield ordinal, data
             ordinal += frame.rows
 
@@ -195,7 +201,7 @@ class Catalog:
         for frame in run.frames:
             if frame.kind == SEEN:
                 data = self._record(run, frame, Seen).columns
-                with locating("sightings", frame.offset):
+                with locating(frame.offset):
                     check_count(frame.rows, frame.size, self.limits)
                     gaps, *rest = unpack(data, (INTEGERS, SOURCES, TIMES), self.limits, frame.rows)
                     yield Sightings(self._ordinals_from(gaps, number), *rest)
@@ -220,20 +226,21 @@ class Catalog:
         start, base, offset = run.start, self.bases[-1], run.frames[0].offset
         if start.requires:
             raise FormatError(
-                f"at byte {offset}: run {number} needs features ({start.requires:#x}) that this "
-                "release lacks; upgrade graphexport"
+                f"run {number} needs features ({start.requires:#x}) that this "
+                "release lacks; upgrade graphexport",
+                offset=offset,
             )
         if start.base > base and not self.damaged:
             raise FormatError(
-                f"at byte {offset}: run {number} follows {start.base:,} items, "
-                f"but the file has {base:,} before it"
+                f"run {number} follows {start.base:,} items, but the file has {base:,} before it",
+                offset=offset,
             )
         if run.holds_value:
             self._add_value(run)
         for kind, offset, end, count, first in run.frames:
             if kind == BLOCK and count:
                 if count > self.limits.expansion * (end - offset):
-                    with locating("block", offset):
+                    with locating(offset):
                         check_count(count, end - offset, self.limits)
                 place = (offset, end, count, first, base + first, number, start.run)
                 self.blocks.append(Block(*place, start.key, run.linked, False, None, count))
@@ -263,18 +270,15 @@ class Catalog:
     def _record(self, run: RunLayout, frame: Frame, cls: type[Any]) -> Any:
         record = self.source.record(frame.offset, frame.end)
         if type(record) is not cls or record[:2] != (run.start.run, frame.rows):
-            raise FormatError(f"at byte {frame.offset}: this frame does not match its run's index")
+            raise FormatError("this frame does not match its run's index", offset=frame.offset)
         return record
 
 
 def refusal(source: Source, layout: Layout, limits: Limits) -> FormatError:
     """The error for a file that is damaged or cut short, with what can still be had from it."""
     intact = Catalog(source, layout, limits).starts[-1]
-    if layout.damage:
-        problem = f"{layout.damage[0]}; the file is damaged"
-    else:
-        problem = f"{layout.cut}; its writer was stopped or is still at work, or the file was cut"
-    return FormatError(
-        f"{problem}. {intact:,} {'item is' if intact == 1 else 'items are'} intact: "
-        "read with partial=True, or save with `graphexport recover`"
-    )
+    fault = layout.damage[0] if layout.damage else layout.cut
+    assert fault is not None
+    state = "the file is damaged" if layout.damage else _WHY_CUT
+    count = f"{intact:,} {'item is' if intact == 1 else 'items are'} intact"
+    return FormatError(f"{fault.reason}; {state}. {count}", offset=fault.offset, **_HOW_TO_SAVE)

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from graphexport.api import dumps
+from graphexport.codec.encode.values import encode_value
 from graphexport.errors import ExportError
-from graphexport.model import Record, format_path
-from graphexport.model.ordering import in_stable_order
+from graphexport.limits import DEFAULT_LIMITS
+from graphexport.model import Record
+from graphexport.model.standard.ordering import in_stable_order
+from graphexport.paths import format_path
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
 from graphexport.store.digests import Digests
@@ -226,4 +228,6 @@ def _is_leaf(value: Any) -> bool:
 def _same_leaf(old: Any, new: Any) -> bool:
     if old is None or type(old) in (str, int, bool, bytes):
         return bool(old == new)
-    return dumps(old, 0) == dumps(new, 0)
+    return encode_value(old, 0, DEFAULT_LIMITS, False) == encode_value(
+        new, 0, DEFAULT_LIMITS, False
+    )

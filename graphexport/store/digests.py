@@ -7,7 +7,7 @@ from typing import Any
 import cython
 from xxhash import xxh3_128_digest
 
-from graphexport.codec.values import encode_value
+from graphexport.codec.encode.values import encode_value
 from graphexport.errors import ExportError, LimitError
 from graphexport.limits import DEFAULT_LIMITS
 

@@ -50,7 +50,7 @@ def unpack_record(frame: bytes, offset: int) -> AnyRecord:
     """Check the frame that is at `offset` in its file, and the type of each of its fields."""
     kind, content = unpack_whole(frame, offset)
     if kind == VALUE_FRAME:
-        raise FormatError(f"at byte {offset}: a lone value may only start a file")
+        raise FormatError("a lone value may only start a file", offset=offset)
     if find_triple(MAGIC, frame, 1, 1) >= 0:
         content = bytes(content).replace(_ESCAPED_MAGIC, MAGIC)
     try:
@@ -62,13 +62,13 @@ def unpack_record(frame: bytes, offset: int) -> AnyRecord:
     cls = RECORD_TYPES.get(kind, Unknown)
     expected: list[frozenset[type]] = _FIELD_TYPES[cls]
     if type(fields) is not list or len(fields) < len(expected):
-        raise FormatError(f"at byte {offset}: this frame holds no valid record")
+        raise FormatError("this frame holds no valid record", offset=offset)
     index: cython.Py_ssize_t
     for index in range(len(expected)):
         value = fields[index]
         is_out_of_range = type(value) is int and not 0 <= value < _INTEGER_LIMIT
         if is_out_of_range or type(value) not in expected[index]:
-            raise FormatError(f"at byte {offset}: the field {cls._fields[index]!r} is invalid")
+            raise FormatError(f"the field {cls._fields[index]!r} is invalid", offset=offset)
     return tuple.__new__(cls, fields[: len(expected)])
 
 
@@ -78,5 +78,5 @@ def unpack_whole(frame: bytes, offset: int) -> tuple[Any, Any]:
         check_signature(frame, offset)
     kind, content, end = unpack_frame(frame, len(SIGNATURE), offset)
     if end != len(frame):
-        raise FormatError(f"at byte {offset}: this frame is shorter than the room it has")
+        raise FormatError("this frame is shorter than the room it has", offset=offset)
     return kind, content

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
-from graphexport.codec.values import encode_value
+from graphexport.codec.encode.values import encode_value
 from graphexport.errors import GraphExportError
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog

@@ -87,8 +87,8 @@ class RunLayout:
 @dataclass(slots=True)
 class Layout:
     runs: list[RunLayout] = field(default_factory=list)
-    damage: list[str] = field(default_factory=list)
-    cut: str | None = None
+    damage: list[FormatError] = field(default_factory=list)
+    cut: FormatError | None = None
     """How the last run is cut short, if it is."""
     whole: int = 0
     """Where an incomplete last frame starts; otherwise the size of the file."""
@@ -126,10 +126,10 @@ def scan_layout(source: Source) -> Layout:
         try:
             source.payload(0, floor)
         except FormatError as error:
-            layout = Layout(damage=[str(error)])
+            layout = Layout(damage=[error])
     _scan(source, floor, source.size, layout)
     if not source.size:
-        layout.cut = "at byte 0: the file is empty"
+        layout.cut = FormatError("the file is empty", offset=0)
     elif layout.damage and not layout.runs:
         check_signature(source.read(0, len(SIGNATURE)))
     return layout
@@ -149,7 +149,9 @@ def _read_value_frame(source: Source, layout: Layout) -> int:
         return 0
     if end > source.size:
         layout.damage.append(
-            f"at byte {source.size}: the file ends {end - source.size} bytes before its value does"
+            FormatError(
+                f"the file ends {end - source.size} bytes before its value does", offset=source.size
+            )
         )
         return source.size
     layout.runs.append(RunLayout(Start(-1, 0, 0, None, 0), [Frame(kind, 0, end)]))
@@ -176,14 +178,14 @@ def _indexed_run(source: Source, floor: int, stop: int) -> RunLayout | None:
 def _from_index(end: End, offset: int, stop: int) -> RunLayout:
     _check_start(end, offset)
     if end.frames[:1] != b"S" or len(end.frames) % FRAME_ENTRY.size:
-        raise FormatError(f"at byte {offset}: this run's index is invalid")
+        raise FormatError("this run's index is invalid", offset=offset)
     entries: list[Any] = list(FRAME_ENTRY.iter_unpack(end.frames))
     place = offset - sum([entry[1] for entry in entries])
     frames: list[Frame] = []
     stored: int = 0
     for kind, size, rows in entries:
         if size < _SMALLEST_FRAME or kind in (END, VALUE_FRAME) or (kind == START and frames):
-            raise FormatError(f"at byte {offset}: this run's index is invalid")
+            raise FormatError("this run's index is invalid", offset=offset)
         frames.append(_new(Frame, (kind, place, place + size, rows, stored)))
         place += size
         stored += rows if kind == BLOCK else 0
@@ -195,7 +197,7 @@ def _from_index(end: End, offset: int, stop: int) -> RunLayout:
 def _check_start(record: Start | End, offset: int) -> None:
     ended = record.ended if isinstance(record, End) else None
     if record.key is False or max(record.started, ended or 0) > _LATEST_TIME:
-        raise FormatError(f"at byte {offset}: this run's key or time is invalid")
+        raise FormatError("this run's key or time is invalid", offset=offset)
 
 
 def _pieces(
@@ -217,26 +219,28 @@ def _pieces(
 
 
 def _scan(source: Source, start: int, stop: int, layout: Layout) -> Layout:
-    torn = None
+    torn: FormatError | None = None
     layout.whole = stop
     for kind, offset, end, content in _pieces(source, start, stop):
         if isinstance(content, CutShortError):
-            torn = torn or str(content)
+            torn = torn or content
             layout.whole = offset
             continue
         # A kill tears only the last frame of a run.
         if torn and type(content) is not Start:
-            layout.damage.append(torn.replace("the file ends", "the next frame starts"))
+            layout.damage.append(
+                FormatError("the next frame starts inside this one", offset=torn.offset)
+            )
         torn, layout.whole = None, stop
         try:
             if isinstance(content, FormatError):
                 raise content
             _add_frame(layout, Frame(kind, offset, end), content)
         except FormatError as error:
-            layout.damage.append(str(error))
+            layout.damage.append(error)
     layout.cut = torn
     if not torn and layout.runs and not layout.runs[-1].closed:
-        layout.cut = f"at byte {stop}: the file ends before its last run does"
+        layout.cut = FormatError("the file ends before its last run does", offset=stop)
     return layout
 
 
@@ -248,12 +252,14 @@ def _add_frame(layout: Layout, frame: Frame, record: AnyRecord) -> None:
         return
     if run is None or run.closed or run.start.run != record.run:
         if not isinstance(record, Items | Seen | End):
-            raise FormatError(f"at byte {frame.offset}: this frame belongs to no run")
-        layout.damage.append(f"at byte {frame.offset}: the start of this frame's run is lost")
+            raise FormatError("this frame belongs to no run", offset=frame.offset)
+        layout.damage.append(
+            FormatError("the start of this frame's run is lost", offset=frame.offset)
+        )
         run = RunLayout(Start(record.run, 0, 0, None, 0), headless=True)
     rows = record.size if isinstance(record, Items | Seen | Keys) else 0
     if rows >> 32:
-        raise FormatError(f"at byte {frame.offset}: this frame's count is invalid")
+        raise FormatError("this frame's count is invalid", offset=frame.offset)
     frame = frame._replace(rows=rows, first=run.stored)
     if isinstance(record, Items):
         frame = _add_block(layout, run, frame, record)
@@ -268,10 +274,12 @@ def _add_block(layout: Layout, run: RunLayout, frame: Frame, record: Items) -> F
     if run.headless:
         run.start = run.start._replace(key=record.key)
     if not run.stored <= record.first < 1 << 40 or record.key != run.start.key:
-        raise FormatError(f"at byte {frame.offset}: this block does not fit its run")
+        raise FormatError("this block does not fit its run", offset=frame.offset)
     if record.first > run.stored:
         lost = record.first - run.stored
-        layout.damage.append(f"at byte {frame.offset}: {lost:,} items before this block are lost")
+        layout.damage.append(
+            FormatError(f"{lost:,} items before this block are lost", offset=frame.offset)
+        )
     run.stored = record.first + record.size
     run.linked |= record.aliases is not None
     run.class_tables += [record.classes] if record.classes else []
@@ -283,7 +291,7 @@ def _add_end(layout: Layout, run: RunLayout, frame: Frame, end: End) -> None:
     if run.headless:
         run.start, run.headless = indexed.start, False
     if (run.start, run.frames, run.linked) != (indexed.start, indexed.frames[:-1], end.linked):
-        layout.damage.append(f"at byte {frame.offset}: this index does not match its run")
+        layout.damage.append(FormatError("this index does not match its run", offset=frame.offset))
     run.stored = max(run.stored, indexed.stored)
     run.class_tables += indexed.class_tables
     run.end = end

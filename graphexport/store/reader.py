@@ -98,7 +98,7 @@ class Reader:
         self.guard = _Guard(self._source, self._limits, partial)
         try:
             layout = scan_layout(self._source) if partial else read_layout(self._source)
-            self.faults = layout.damage + ([layout.cut] if layout.cut else [])
+            self.faults = [str(fault) for fault in (*layout.damage, layout.cut) if fault]
             """What `partial=True` passed over."""
             view = _as_of(layout, run)
             if not partial and (view.damage or view.cut):

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from graphexport.codec.decoder import decode_block
-from graphexport.codec.values import encode_value
+from graphexport.codec.decode.decoder import decode_block
+from graphexport.codec.encode.values import encode_value
 from graphexport.errors import FormatError
 from graphexport.limits import DEFAULT_LIMITS, Limits
 from graphexport.model import Classes

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
-from graphexport.api import dumps
+from graphexport.codec.encode.values import encode_value
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
 from graphexport.store.reader import Reader
@@ -31,7 +31,9 @@ def rewrite(
     catalog = reader.catalog
     if reader.holds_value:
         value = catalog.stored.items(catalog.blocks[0]) if catalog.blocks else []
-        file.write(dumps(value if catalog.holds_list else value[0], level, limits=catalog.limits))
+        file.write(
+            encode_value(value if catalog.holds_list else value[0], level, catalog.limits, True)
+        )
         return
     copy = _Copy(catalog, file, level, history, progress)
     for number in range(1, len(catalog.runs) + 1):

@@ -14,12 +14,12 @@ from typing import Any
 
 import cython
 
-from graphexport.codec.blocks import BlockWriter
+from graphexport.codec.encode.blocks import BlockWriter
+from graphexport.errors import StoreError
 from graphexport.limits import Limits
 from graphexport.store.framing import pack_record
 from graphexport.store.keys import field_of
 from graphexport.store.layout import Frame, index_of
-from graphexport.store.locks import StoreError
 from graphexport.store.records import (
     BLOCK,
     END,

@@ -6,10 +6,10 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from graphexport.errors import FormatError
-from graphexport.store.locks import StoreError, open_locked, release
+from graphexport.errors import FormatError, StoreError
+from graphexport.files.locks import open_locked, release
+from graphexport.files.replace import create_like, is_stream, move, remove, sync_folder
 from graphexport.store.records import START
-from graphexport.store.replace import create_like, is_stream, move, remove, sync_folder
 from graphexport.store.source import PATH_TYPES, Source, Target
 
 _CANNOT_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.EROFS, errno.EBADF)

@@ -64,7 +64,7 @@ class Source:
             data = self._read_some(self._origin + start + len(whole), size - len(whole))
             whole += data
         if not data:
-            raise FormatError(f"at byte {start}: the file was cut short while it was open")
+            raise FormatError("the file was cut short while it was open", offset=start)
         return bytes(whole)
 
     def header(self, start: int, stop: int) -> tuple[int, int]:

@@ -24,7 +24,7 @@ def verify(catalog: Catalog, progress: Progress = lambda items, fraction: None) 
             keys = (key for block in catalog.blocks_of(number) for key in catalog.keys(block))
             if not _have(keys, b"".join(data for _, data in catalog.fingerprints_of(number))):
                 raise FormatError(
-                    f"at byte {run.frames[0].offset}: run {number} has wrong fingerprints"
+                    f"run {number} has wrong fingerprints", offset=run.frames[0].offset
                 )
     if catalog.key is not None and catalog.lists_replaced:
         _check_replaced(catalog)
@@ -42,7 +42,7 @@ def _check_replaced(catalog: Catalog) -> None:
     for ordinal in chain.from_iterable(catalog.replaced_by_keys()):
         block = catalog.block_at(ordinal)
         if block.is_current(ordinal - block.ordinal):
-            raise FormatError(f"at byte {block.offset}: no index lists a superseded item here")
+            raise FormatError("no index lists a superseded item here", offset=block.offset)
         listed -= 1
     if listed:
         raise FormatError(f"the indexes list {listed:,} current items as superseded")

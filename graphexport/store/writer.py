@@ -22,10 +22,12 @@ from typing import Any, Self
 
 import cython
 
-from graphexport.api import dumps, loads
+from graphexport.codec.decode.decoder import decode_block
+from graphexport.codec.encode.values import encode_value
 from graphexport.errors import ExportError, GraphExportError, LimitError
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
-from graphexport.model import is_item, stand_in
+from graphexport.model import Classes, is_item, stand_in
+from graphexport.paths import format_path
 from graphexport.store.appending import Earlier
 from graphexport.store.blocks import TIMES
 from graphexport.store.digests import Digests
@@ -41,6 +43,8 @@ from graphexport.wire.compression import check_level
 
 Key = str | bool | Callable[[Any], Any] | None
 """A field's name, a function of the item, or True where each write gives its key."""
+
+OnError = Callable[[GraphExportError], object]
 
 FLUSH_AFTER = 5.0
 
@@ -63,7 +67,6 @@ class Writer:
     _digests: Any
     _defers: cython.bint
     """No key has come twice in this run, so its new items have needed no digest so far."""
-    _written: cython.longlong
     _clock: Any
     _pid: Any
 
@@ -134,33 +137,49 @@ class Writer:
         finally:
             self._leave()
 
-    def write_all(self, items: Iterable[Any], *, shared: bool = True) -> None:
+    def write_all(
+        self, items: Iterable[Any], *, shared: bool = True, on_error: OnError | None = None
+    ) -> None:
         """Store each item. A sized collection is one snapshot, however densely its items link.
 
-        If an item fails, those before it stay. `shared=False` saves the search for nodes that a
-        collection's items have in common, where they are known to have none.
+        A bad item's error is raised, and the items before it stay; or it goes to `on_error`, and
+        the rest follow. `shared=False` saves the search for nodes that a collection's items have
+        in common, where they are known to have none.
         """
         if isinstance(items, (str, bytes, Mapping)):
             raise TypeError(f"write_all takes items, not a {type(items).__name__}; use write")
-        if isinstance(items, Reader):
-            for batch in items.batches():
-                self.write_all(batch, shared=shared)
-            return
+        first = 0
+        for batch in items.batches() if isinstance(items, Reader) else [items]:
+            first = self._write_batch(batch, first, shared, on_error)
+
+    @cython.cfunc
+    def _write_batch(self, items: Any, first: Any, shared: Any, on_error: Any) -> Any:
+        """Return the position of the item that would follow."""
         iterator = iter(items)
+        position: cython.longlong = first
         if not _is_collection(items, iterator):
             for item in iterator:
-                self.write(item)
-            return
+                try:
+                    self.write(item)
+                except (ExportError, LimitError) as error:
+                    _reject(error, position, on_error)
+                position += 1
+            return position
         self._enter()
         usual = self._digests
         try:
             self._digests = Digests(items)
             with self._run.blocks.snapshot(shared):
                 for item in iterator:
-                    self._write(item, None, None, None)
+                    try:
+                        self._write(item, None, None, None)
+                    except (ExportError, LimitError) as error:
+                        _reject(error, position, on_error)
+                    position += 1
         finally:
             self._digests = usual
             self._leave()
+        return position
 
     def flush(self) -> None:
         """Put all that was written on the disk, where it survives a kill."""
@@ -221,18 +240,14 @@ class Writer:
             self._cancel_timer = call_later(
                 self._flush_after, partial(_on_timer, weakref.ref(self))
             )
-        try:
-            if source is not None and type(source) is not str:
-                source = _plain_source(source)
-            if fetched_at is not None:
-                fetched_at = _plain_time(fetched_at)
-            if self._key is None and key is None:
-                self._store(item, source, fetched_at)
-            else:
-                self._upsert(item, self._key_of(item, key), source, fetched_at)
-        except (ExportError, LimitError) as error:
-            raise type(error)(f"item {self._written}: {error}") from error.__cause__
-        self._written += 1
+        if source is not None and type(source) is not str:
+            source = _plain_source(source)
+        if fetched_at is not None:
+            fetched_at = _plain_time(fetched_at)
+        if self._key is None and key is None:
+            self._store(item, source, fetched_at)
+        else:
+            self._upsert(item, self._key_of(item, key), source, fetched_at)
         return 0
 
     @cython.cfunc
@@ -356,6 +371,13 @@ def _on_timer(reference: Any) -> None:
         writer._flush_by_age()
 
 
+def _reject(error: GraphExportError, position: int, on_error: OnError | None) -> None:
+    error.position = position
+    if on_error is None:
+        raise error
+    on_error(error)
+
+
 def _check_options(mode: str, key: Key, level: int, flush_after: Any) -> None:
     if mode not in ("w", "x", "a"):
         raise ValueError(f'mode must be "r", "w", "x" or "a", not {mode!r}')
@@ -400,6 +422,8 @@ def _plain_time(value: Any) -> Any:
 def _snapshot(value: Any, name: str) -> Any:
     """Provenance is encoded later, when a failure would cost a whole block."""
     try:
-        return loads(dumps(value, 0), unknown="record")
+        payload = encode_value(value, 0, DEFAULT_LIMITS, False)
+        return decode_block(payload, Classes(unknown="record"), DEFAULT_LIMITS)[0][0]
     except GraphExportError as error:
-        raise ExportError(f"in its {name}: {error}") from None
+        place = format_path((name, *(error.path or ())))
+        raise ExportError(f"in its {place}: {error.reason}", hint=error.hint) from None

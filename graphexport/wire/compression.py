@@ -67,7 +67,8 @@ def decompress(data: Any, max_size: int) -> bytes:
         if size > max_size:
             raise LimitError(
                 f"{len(data)} compressed bytes would expand to {size}, past the limit of "
-                f"{max_size} (see Limits.decoded_bytes and Limits.expansion)"
+                f"{max_size} (see Limits.decoded_bytes and Limits.expansion)",
+                limits=("decoded_bytes", "expansion"),
             )
         content: bytes = decompressor.decompress(data, allow_extra_data=False)
     except zstandard.ZstdError as error:

@@ -42,12 +42,13 @@ def check_signature(data: Any, origin: int = 0) -> None:
         return
     if SIGNATURE.startswith(start):
         cause = "the file ends inside its signature" if start else "the file is empty"
-        raise CutShortError(f"at byte {origin + len(start)}: {cause}")
+        raise CutShortError(f"{cause}", offset=origin + len(start))
     if not start.startswith(MAGIC):
-        raise FormatError(f"at byte {origin}: not a graphexport file (it starts with {start!r})")
+        raise FormatError(f"not a graphexport file (it starts with {start!r})", offset=origin)
     raise FormatError(
-        f"at byte {origin + 3}: format version {start[3]}, but this release reads version "
-        f"{VERSION}; upgrade graphexport, unless the file is damaged"
+        f"format version {start[3]}, but this release reads version "
+        f"{VERSION}; upgrade graphexport, unless the file is damaged",
+        offset=origin + 3,
     )
 
 
@@ -127,14 +128,14 @@ def _read_header(
     shift: cython.int = 0
     while True:
         if start < 0 or end + 5 > len(data):
-            raise CutShortError(f"at byte {origin + start}: the file ends inside a frame header")
+            raise CutShortError("the file ends inside a frame header", offset=origin + start)
         length[0] |= cython.cast(cython.ulonglong, raw[end] & 0x7F) << shift
         shift += 7
         end += 1
         if raw[end - 1] < 0x80 or shift == 63:
             break
     if _stored_check(raw + end) != _header_check(raw + start, end - start):
-        raise FormatError(f"at byte {origin + start}: a frame header fails its checksum")
+        raise FormatError("a frame header fails its checksum", offset=origin + start)
     return end + 4
 
 
@@ -147,14 +148,14 @@ def _read_frame(
     left: cython.ulonglong = len(data) - first
     if length + 4 > left:
         raise CutShortError(
-            f"at byte {origin + start}: the file ends {length + 4 - left} bytes before "
-            "the end of this frame"
+            f"the file ends {length + 4 - left} bytes before the end of this frame",
+            offset=origin + start,
         )
     end[0] = first + length + 4
     payload = _slice(data, first, first + length)
     stored = cython.cast(cython.p_uchar, PyBytes_AS_STRING(data)) + first + length
     if _stored_check(stored) != _check(payload):
-        raise FormatError(f"at byte {origin + start}: a frame fails its checksum")
+        raise FormatError("a frame fails its checksum", offset=origin + start)
     return payload
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphexport.model.sorting import sorted_rows
+from graphexport.model.standard.sorting import sorted_rows
 
 # Few letters and a common start, so that members tie for several words.
 texts = st.text("\0a\xff\u01fe\u01ff\ud800\U0010ffff", max_size=9)

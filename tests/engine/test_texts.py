@@ -3,7 +3,7 @@
 import pytest
 
 import graphexport as gx
-from graphexport.codec.blocks import BlockWriter
+from graphexport.codec.encode.blocks import BlockWriter
 from tests.support.items import round_trip
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from graphexport import LimitError
 from graphexport.formats import open_exporter
-from graphexport.formats.json_write import JsonExporter
+from graphexport.formats.json.write import JsonExporter
 from tests.support.formats import chain_of, export, graphs, small_scalars, trees
 
 FORMATS = ["json", "jsonl", "msgpack", "cbor"]

@@ -15,7 +15,7 @@ import attrs
 import zstandard
 
 import graphexport as gx
-from graphexport.codec.values import encode_value
+from graphexport.codec.encode.values import encode_value
 from tests.support import assembler as a
 from tests.support import items
 from tests.support.items import Access, Colour, Frozen, FrozenData, Loose, Model, Node, Page, Point

@@ -5,9 +5,9 @@ import io
 from contextlib import suppress
 
 import graphexport as gx
-from graphexport.codec.decoder import decode_block
-from graphexport.codec.usage import field_bytes
-from graphexport.codec.values import encode_value
+from graphexport.codec.decode.decoder import decode_block
+from graphexport.codec.decode.usage import field_bytes
+from graphexport.codec.encode.values import encode_value
 from graphexport.model import Classes
 from graphexport.store.rewrite import rewrite
 from graphexport.store.verify import verify

@@ -10,8 +10,8 @@ from types import CodeType, FunctionType
 import pytest
 
 import graphexport as gx
-from graphexport.codec.blocks import BlockWriter
-from graphexport.codec.decoder import decode_block
+from graphexport.codec.decode.decoder import decode_block
+from graphexport.codec.encode.blocks import BlockWriter
 from graphexport.model import Classes
 from tests.fuzz import seeds
 from tests.support.capped import capped

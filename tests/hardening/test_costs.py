@@ -145,7 +145,7 @@ def test_aliases_that_crowd_a_table_are_refused(tmp_path):
         one._replace(aliases=crowded) if type(one) is Items and one.aliases else one
         for one in records
     ]
-    with pytest.raises(gx.FormatError, match=r"in the block at byte .* collide"):
+    with pytest.raises(gx.FormatError, match=r"at byte .* collide"):
         gx.loads(reassemble(crafted))
 
 

@@ -136,7 +136,7 @@ def test_a_retried_task_leaves_no_duplicates(on_cluster, tmp_path, how):
 
 def test_a_bad_item_is_named_and_leaves_no_file(tmp_path):
     bag = numbers().map(lambda number: {"a": object() if number == 13 else number})
-    with pytest.raises(gx.ExportError, match=r"part-00001\.gx: item 3: at \.?a"):
+    with pytest.raises(gx.ExportError, match=r"part-00001\.gx: at \[3\]\.a"):
         write_bag(bag, tmp_path / "out")
     assert names(tmp_path / "out") == []
 

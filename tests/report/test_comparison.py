@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 import graphexport as gx
-from graphexport.report.isolation import PeerError, isolated, step
+from graphexport.report.compare.isolation import PeerError, isolated, step
 from tests.report.samples import seven
 from tests.support.items import Colour, Model, Node
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import graphexport as gx
-from graphexport.codec.decoder import decode_block
+from graphexport.codec.decode.decoder import decode_block
 from graphexport.model import Classes
 from graphexport.model.record import StoredClass
 from spec.conformance import make_values

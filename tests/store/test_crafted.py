@@ -102,7 +102,7 @@ def with_count(count):
 
 
 def test_a_count_must_be_backed_by_bytes():
-    with pytest.raises(gx.LimitError, match=r"limits\.expansion"):
+    with pytest.raises(gx.LimitError, match=r"Limits\.expansion"):
         read(with_count(2**32 - 1))
 
 

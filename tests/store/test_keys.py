@@ -90,7 +90,7 @@ def test_a_source_is_a_snapshot(path):
 @pytest.mark.parametrize("item", [{}, {"url": None}, {"url": {}}, {"url": "x" * 20_000}])
 def test_a_missing_or_unfit_key_is_an_error(path, key, item):
     with gx.open(path, "w", key=key) as out:
-        with pytest.raises(gx.ExportError, match=r"item 0: .*key"):
+        with pytest.raises(gx.ExportError, match=r"key"):
             out.write(item)
         out.write(page(1))
     assert gx.load(path) == [page(1)]

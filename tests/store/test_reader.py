@@ -137,7 +137,7 @@ def test_repeated_lookups_share_nothing_and_mind_no_later_item(path):
         found = [reader[number % 11] for number in range(33)]
         assert found == [[number % 11, brand] for number in range(33)]
         assert len({id(item[1]) for item in found}) == 33
-        with pytest.raises(gx.ClassError, match=r"block at byte \d+.*\[11\]"):
+        with pytest.raises(gx.ClassError, match=r"at byte \d+.*\[11\]"):
             reader[11]
 
 
@@ -152,5 +152,5 @@ def test_a_bare_name_must_be_unique_in_the_whole_file():
     mine = named("mine")
     assert read(file.getvalue(), types=[mine])[0] == mine(1)
     write_run(file, [named("b")(2)])
-    with pytest.raises(gx.ClassError, match=r"block at byte \d+.*more than one class"):
+    with pytest.raises(gx.ClassError, match=r"at byte \d+.*more than one class"):
         read(file.getvalue(), types=[mine])[0]

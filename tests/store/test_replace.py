@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from graphexport.store.locks import StoreError
-from graphexport.store.replace import replacing
+from graphexport.errors import StoreError
+from graphexport.files.replace import replacing
 
 
 @pytest.fixture

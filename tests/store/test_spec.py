@@ -10,7 +10,7 @@ import pytest
 from xxhash import xxh3_64_intdigest as xxh3
 
 import graphexport as gx
-from graphexport.codec.decoder import decode_block
+from graphexport.codec.decode.decoder import decode_block
 from graphexport.model import Classes
 
 FILES = Path(__file__).parents[2] / "spec/conformance/files"

@@ -31,7 +31,7 @@ def test_a_failed_write_leaves_no_trace(path):
         for bad in ({"source": 5}, {"fetched_at": []}, {"source": {"a": object()}}):
             with pytest.raises(gx.ExportError):
                 out.write(page(1, 1), **bad)
-        with pytest.raises(gx.ExportError, match=r"item 1: .*logo"):
+        with pytest.raises(gx.ExportError, match=r"at logo"):
             out.write(page(1) | {"logo": object()}, source="bad")
         out.write(page(2), fetched_at=NOON)
     entries = [entry[:4] for entry in gx.open(path).entries()]

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from graphexport.formats.registry import Location, OptionError, build, path_of
+from graphexport.errors import OptionError
+from graphexport.formats.base.registry import Location, build, path_of
 from graphexport.integrations.databases.getsetfetch import GetSetFetchSource
 from graphexport.integrations.databases.pyspider import PyspiderSource
 from graphexport.integrations.databases.sqlite import SqliteSource

@@ -5,8 +5,8 @@ from itertools import chain, count
 from typing import Any
 
 from graphexport.errors import FormatError
-from graphexport.formats.registry import Location
-from graphexport.formats.source import Entry
+from graphexport.formats.base.registry import Location
+from graphexport.formats.base.source import Entry
 from graphexport.integrations.databases.sqlite import SqliteSource, from_epoch, from_json
 
 

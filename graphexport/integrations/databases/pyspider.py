@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from graphexport.errors import FormatError
-from graphexport.formats.source import Entry
+from graphexport.formats.base.source import Entry
 from graphexport.integrations.databases.sqlite import (
     EVERY_PROJECT,
     SqliteSource,

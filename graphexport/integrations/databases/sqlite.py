@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphexport.errors import FormatError
-from graphexport.formats.json_parse import json_value
-from graphexport.formats.registry import Location, OptionError, is_url, split_name
-from graphexport.formats.source import Source
+from graphexport.errors import FormatError, OptionError
+from graphexport.formats.base.registry import Location, is_url, split_name
+from graphexport.formats.base.source import Source
+from graphexport.formats.json.parse import json_value
 
 EVERY_PROJECT = "*"
 PAGE_ROWS = 1000

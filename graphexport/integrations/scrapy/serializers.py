@@ -12,7 +12,7 @@ from typing import Any
 import cython
 from scrapy import Item
 
-from graphexport.formats.fields import Fields, serialize
+from graphexport.formats.base.fields import Fields, serialize
 from graphexport.model import field_reader, public_fields
 
 Edit = tuple[Any, Any, Any, Any]

@@ -1,5 +1,0 @@
-from graphexport.codec.layout cimport Objects
-from graphexport.wire.source cimport Source
-
-cdef Py_ssize_t text_cost(Objects parts, Py_ssize_t size) except? -1
-cdef object build_atom(int code, tuple parts, Source source)

@@ -1,0 +1,18 @@
+from libc.stdint cimport uint8_t
+
+from graphexport.codec.cpython.layout cimport Object, Objects, PyDictValues
+
+ctypedef PyDictValues* Array
+
+cdef struct Order:
+    uint8_t* count
+    uint8_t* positions  # among the keys, as they were set: positions[0], positions[step], and so on
+    int step
+
+cdef object attributes_of(object instance)
+cdef tuple shared_names(object cls)
+cdef dict sharing_keys(dict template)
+cdef void clear_order(Object instance) noexcept
+cdef bint read_shared(Object fields, Objects names, Objects values) noexcept
+cdef bint read_attributes(Object instance, Object names, Objects values) noexcept
+cdef bint append_attributes(Object instance, Py_ssize_t first, Objects values, Py_ssize_t count) noexcept

@@ -1,0 +1,1 @@
+"""The mirror of the walk, which builds a graph from tokens."""

@@ -1,0 +1,19 @@
+from graphexport.codec.cpython.layout cimport Object
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.read.reader cimport TokenReader
+
+cdef enum:
+    HEIGHT_MASK = 0x3F  # of a finished subtree that may be copied; 0 for any other node
+    OWNED = 0x80  # made by this import and mutable in place, so it may be taken apart
+
+cdef class Built:
+    cdef Buffer objects  # strong references; NULL while a node waits for its parts
+    cdef Buffer flags
+    cdef Py_ssize_t count
+
+    cdef Py_ssize_t add(self, Object node, int flags) except? -1
+    cdef object get(self, size_t number)
+    cdef Object copy(self, size_t number, TokenReader source)
+    cdef int spare(self, list states)
+    cdef void take_apart(self) noexcept
+    cdef void clear(self) noexcept

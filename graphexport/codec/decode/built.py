@@ -1,0 +1,163 @@
+"""The nodes that an import has made so far, by number."""
+
+import gc
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.codec.decode.built as b
+from cython.cimports.graphexport.codec.cpython.attributes import clear_order
+from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.wire.read.reader import TokenReader
+
+from graphexport.errors import FormatError
+
+
+@cython.final
+@cython.cclass
+class Built:
+    def __cinit__(self) -> None:
+        self.objects = empty()
+        self.flags = empty()
+        self.count = 0
+
+    def __dealloc__(self) -> None:
+        self.clear()
+        release(cython.address(self.objects))
+        release(cython.address(self.flags))
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def add(self, node: Object, flags: cython.int) -> cython.Py_ssize_t:
+        if self.objects.size + 8 >= self.objects.capacity or self.count >= self.flags.capacity:
+            self.flags.size = self.count
+            reserve(cython.address(self.objects), 8)
+            reserve(cython.address(self.flags), 1)
+        if node:
+            py.Py_INCREF(node)
+        cython.cast(Objects, self.objects.data)[self.count] = node
+        self.flags.data[self.count] = flags
+        self.objects.size += cython.sizeof(Object)
+        self.count += 1
+        return self.count - 1
+
+    @cython.cfunc
+    def get(self, number: cython.size_t) -> object:
+        """A finished node, whose number the caller has checked."""
+        return cython.cast(object, cython.cast(Objects, self.objects.data)[number])
+
+    @cython.cfunc
+    def copy(self, number: cython.size_t, source: TokenReader) -> Object:
+        """Clone a subtree. Its nodes get numbers, just as if they had been written out."""
+        known: cython.bint = number < cython.cast(cython.size_t, self.count)
+        height: cython.int = self.flags.data[number] & b.HEIGHT_MASK if known else 0
+        if not height:
+            raise FormatError("a copy points at something other than a finished plain subtree")
+        original: Object = cython.cast(Objects, self.objects.data)[number]
+        return _clone(self, original, self.count - number, height, source)
+
+    @cython.cfunc
+    def spare(self, states: list[Any]) -> cython.int:
+        """Keep `take_apart` from all that decode hooks were given, since they may have kept it."""
+        objects = cython.cast(Objects, self.objects.data)
+        numbers: dict[int, int] = {}
+        i: cython.Py_ssize_t
+        for i in range(self.count if states else 0):
+            if self.flags.data[i] & b.OWNED:
+                numbers[id(cython.cast(object, objects[i]))] = i
+        seen: set[int] = set()
+        while states:
+            node = states.pop()
+            # A dict that is no node holds an instance's fields.
+            if id(node) not in seen and (id(node) in numbers or type(node) is dict):
+                seen.add(id(node))
+                states += gc.get_referents(node)
+                if id(node) in numbers:
+                    i = numbers[id(node)]
+                    self.flags.data[i] &= ~b.OWNED
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def take_apart(self) -> cython.void:
+        """Empty each node, so that freeing a long chain of them does not recurse."""
+        i: cython.Py_ssize_t
+        for i in range(self.count):
+            if self.flags.data[i] & b.OWNED:
+                _empty(cython.cast(Objects, self.objects.data)[i])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def clear(self) -> cython.void:
+        i: cython.Py_ssize_t
+        for i in range(self.count):
+            py.Py_XDECREF(cython.cast(Objects, self.objects.data)[i])
+        self.count = 0
+        recycle(cython.address(self.objects))
+        recycle(cython.address(self.flags))
+
+
+@cython.cfunc
+def _clone(
+    built: Built, original: Object, offset: cython.Py_ssize_t, most: cython.int, source: TokenReader
+) -> Object:
+    """The clone of node n gets the number n + `offset`. Recursion is bounded by `most`."""
+    height: cython.int = min(built.flags.data[built.count - offset] & b.HEIGHT_MASK, most)
+    is_dict: cython.bint = py.Py_TYPE(original) == cython.address(py.PyDict_Type)
+    size: cython.Py_ssize_t = len(cython.cast(object, original))
+    source.charge(size)
+    clone = py.PyDict_Copy(original) if is_dict else py.PyList_GetSlice(original, 0, size)
+    built.add(cython.cast(Object, clone), b.OWNED | height)
+    i: cython.Py_ssize_t
+    if height > 1 and not is_dict:
+        items = cython.cast(cython.pointer[py.PyListObject], clone).ob_item
+        for i in range(size):
+            _clone_in_place(built, items + i, offset, height - 1, source)
+    elif height > 1:
+        for i in range(size):
+            _clone_in_place(built, _value_place(clone, i), offset, height - 1, source)
+    return cython.cast(Object, clone)
+
+
+@cython.cfunc
+@cython.inline
+def _value_place(fields: object, position: cython.Py_ssize_t) -> Objects:
+    table = cython.cast(cython.pointer[py.PyDictObject], fields)
+    place: Objects = cython.NULL
+    if table.ma_values:
+        place = table.ma_values.values + position
+    elif table.ma_keys.dk_kind == py.DICT_KEYS_UNICODE:
+        place = cython.address(py.DK_UNICODE_ENTRIES(table.ma_keys)[position].me_value)
+    if not place or not place[0]:
+        raise FormatError("the source of a copy was changed during the import")
+    return place
+
+
+@cython.cfunc
+@cython.inline
+def _clone_in_place(
+    built: Built, place: Objects, offset: cython.Py_ssize_t, most: cython.int, source: TokenReader
+) -> cython.int:
+    original: Object = place[0]
+    cls = py.Py_TYPE(original)
+    if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
+        place[0] = _clone(built, original, offset, most, source)
+        py.Py_INCREF(place[0])
+        py.Py_DECREF(original)
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _empty(node: Object) -> cython.void:
+    if py.Py_TYPE(node).tp_clear:
+        py.Py_TYPE(node).tp_clear(node)
+        clear_order(node)
+    i: cython.Py_ssize_t
+    for i in range(py.Py_SIZE(node) if py.PyTuple_Check(node) else 0):
+        items = cython.cast(cython.pointer[py.PyTupleObject], node).ob_item
+        old: Object = items[i]
+        items[i] = py.Py_None
+        py.Py_INCREF(py.Py_None)
+        py.Py_DECREF(old)

@@ -1,0 +1,147 @@
+"""Read the classes and shapes that open a block. A class is looked up only when it is needed."""
+
+import sys
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
+from cython.cimports.graphexport.codec.cpython.attributes import sharing_keys
+from cython.cimports.graphexport.codec.decode.builders import Builder, builder_for
+from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
+from cython.cimports.graphexport.wire.read.reader import TokenReader
+
+from graphexport.errors import FormatError
+from graphexport.model.record import KINDS, StoredClass
+
+USES_TO_SHARE_KEYS = cython.declare(cython.Py_ssize_t, 256)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(8)
+@cython.cclass
+class Shape:
+    def __cinit__(self) -> None:
+        self.names: tuple[str, ...] = ()
+        self.first = self.surcharge = self.uses = 0
+        self.stored: Any = None
+        self.builder: Any = None
+        self.template: Any = None
+
+    @cython.cfunc
+    def new_dict(self) -> dict[str, Any]:
+        """A dict with these keys. A shape that occurs once, as a map's does, needs no template."""
+        self.uses += 1
+        if self.uses == USES_TO_SHARE_KEYS:
+            self.template = sharing_keys(self.template)
+        if self.uses > 2:
+            return py.PyDict_Copy(cython.cast(py.Object, self.template))
+        fresh: dict[str, Any] = {}
+        for name in self.names:
+            fresh[name] = None
+        if len(fresh) < len(self.names):
+            raise FormatError("a shape names a key twice")
+        if self.uses == 2:
+            self.template = py.PyDict_Copy(cython.cast(py.Object, fresh))
+        return fresh
+
+
+@cython.final
+@cython.cclass
+class Definitions:
+    def __cinit__(self) -> None:
+        self.shapes: list[Shape] = []
+        self.columns = empty()
+        self.classes: Any = None
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.columns))
+
+    @cython.cfunc
+    def read(self, source: TokenReader, classes: object) -> cython.int:
+        self.classes = classes
+        stored: list[StoredClass] = []
+        while t.DEFINE_CLASS <= source.peek() <= t.DEFINE_INSTANCE:
+            source.charge(1)
+            source.read(0)
+            tag: cython.int = source.tag
+            source.claim(source.operand)
+            size: cython.Py_ssize_t = source.operand
+            if tag == t.DEFINE_CLASS:
+                kind = KINDS[_read_index(source, len(KINDS), "kind of class")]
+                name = _read_name(source)
+                if len(name) > t.MAX_CLASS_NAME:
+                    raise FormatError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
+                declared = tuple([_read_name(source) for _ in range(size)])
+                stored.append(tuple.__new__(StoredClass, (name, kind, declared)))
+                self.classes.meet(name)
+            elif tag == t.DEFINE_INSTANCE:
+                _read_shape(self, source, stored[_read_index(source, len(stored), "class")], size)
+            else:
+                _read_shape(self, source, None, size)
+        return 0
+
+    @cython.cfunc
+    def resolve(self, shape: Shape) -> Builder:
+        adapter = self.classes.resolve(shape.stored[0])
+        names = shape.names
+        if adapter is not None:
+            # CPython finds an attribute fastest under the very string that the code holds.
+            names = tuple([sys.intern(name) for name in names])
+        shape.builder = builder_for(shape.stored, names, adapter)
+        return shape.builder
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        del self.shapes[:]
+        recycle(cython.address(self.columns))
+        self.classes = None
+        return 0
+
+
+@cython.cfunc
+def _read_shape(
+    definitions: Definitions, source: TokenReader, stored: Any, size: cython.Py_ssize_t
+) -> cython.int:
+    shape: Shape = Shape.__new__(Shape)
+    shape.stored = stored
+    shape.surcharge = 0 if stored is None else len(stored[2]) >> t.DECLARED_BITS
+    shape.first = definitions.columns.size // 2
+    columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
+    names = PyTuple_New(size)
+    i: cython.Py_ssize_t
+    for i in range(size):
+        name = _read_name(source)
+        py.Py_INCREF(cython.cast(py.Object, name))
+        PyTuple_SET_ITEM(names, i, name)
+        if source.streams.serial:
+            columns[i] = 0
+        elif source.last_text < source.streams.names:
+            columns[i] = cython.cast(cython.p_ushort, source.streams.name_columns.data)[
+                source.last_text
+            ]
+        else:
+            raise FormatError("a name has no column")
+    shape.names = names
+    definitions.shapes.append(shape)
+    return 0
+
+
+@cython.cfunc
+def _read_name(source: TokenReader) -> str:
+    name = source.read(0)
+    if type(name) is not str:
+        raise FormatError("a name in a definition is not a string")
+    if len(name) >> t.NAME_BITS:
+        source.charge(len(name) >> t.NAME_BITS)
+    return name
+
+
+@cython.cfunc
+def _read_index(source: TokenReader, count: cython.Py_ssize_t, what: str) -> cython.Py_ssize_t:
+    index = source.read(0)
+    if type(index) is not int or not 0 <= index < count:
+        raise FormatError(f"a definition names an unknown {what}")
+    return index

@@ -1,0 +1,1 @@
+"""The walk, which turns a graph into tokens."""

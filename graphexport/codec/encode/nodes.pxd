@@ -1,0 +1,27 @@
+from graphexport.codec.cpython.layout cimport Object, Objects
+from graphexport.codec.encode.plans cimport Plan
+
+cdef struct Stack:
+    Objects items
+    Py_ssize_t count, capacity
+    Py_ssize_t pinned  # so many, from the bottom, are strong references; the rest are borrowed
+
+cdef class Expander:
+    cdef Stack parts
+    cdef Stack names  # those of the last node's parts, if it is SHAPED
+    cdef bint trusts_refcounts
+
+    # The node expanded last
+    cdef int tag
+    cdef Plan plan  # None for a list, a tuple, and a dict with a shape
+    cdef object stored  # its StoredClass, or None
+    cdef bint usual  # its fields are the usual ones of its plan, so `names` is left empty
+    cdef bint temporary  # its parts may have been made for the occasion
+
+    cdef Py_ssize_t expand(self, Object node, Plan plan) except? -1
+    cdef int push(self, Object value)
+    cdef void pin(self) noexcept
+    cdef void pop_to(self, Py_ssize_t count) noexcept
+    cdef void clear(self) noexcept
+
+cdef Plan find_plan(Object value)

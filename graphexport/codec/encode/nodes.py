@@ -1,0 +1,405 @@
+"""Take one node apart.
+
+Its parts go on a stack, so the walk sees each node as it was at one moment, whatever hooks,
+finalizers and other threads do to it afterwards. The references there are borrowed, so `pin` must
+come before anything that can run Python code: a call, a hash, or an allocation that the collector
+counts. It must also come before a temporary that holds pushed parts is let go.
+"""
+
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.codec.encode.plans as p
+import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
+from cython.cimports.cpython.set import PySet_Contains
+from cython.cimports.graphexport.codec.cpython.attributes import (
+    attributes_of,
+    read_attributes,
+    read_shared,
+)
+from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
+from cython.cimports.graphexport.codec.encode.nodes import Stack
+from cython.cimports.graphexport.codec.encode.plans import Plan, plan_for
+
+from graphexport.errors import ExportError
+from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
+
+KEPT_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 13)
+_FIELDS_SET = cython.declare(object, FIELDS_SET)
+_ITEM_ATTRIBUTE = cython.declare(tuple, ("_values",))
+
+
+class RefcountsMislead(Exception):
+    """A part may be reached twice through its one holder; the walk must start again."""
+
+
+@cython.final
+@cython.cclass
+class Expander:
+    def __cinit__(self) -> None:
+        self.parts = self.names = Stack(cython.NULL, 0, 0, 0)
+        self.trusts_refcounts = self.temporary = self.usual = False
+        self.tag = 0
+        self.plan: Any = None
+        self.stored: Any = None
+
+    def __dealloc__(self) -> None:
+        _empty(cython.address(self.parts), 0)
+        _empty(cython.address(self.names), 0)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def expand(self, node: Object, plan: Plan) -> cython.Py_ssize_t:
+        """Push the parts of `node`, whose plan is from `find_plan`, and return how many."""
+        before: cython.Py_ssize_t = self.parts.count
+        _drop(cython.address(self.names), 0)
+        if self.plan is not plan:
+            self.plan = plan
+            self.stored = None if plan is None else plan.stored
+        self.temporary = self.usual = False
+        self.tag = t.SHAPED
+        if plan is not None:
+            _push_planned(self, node, plan)
+        elif py.Py_TYPE(node) != cython.address(py.PyDict_Type):
+            _push_sequence(self, node)
+        elif not _push_fields(self, node):
+            self.pin()
+            return self.expand(node, plan_for(dict))
+        return self.parts.count - before
+
+    @cython.cfunc
+    def push(self, value: Object) -> cython.int:
+        """Begin with a root. Names that the last one lent may have been freed since."""
+        self.names.count = self.names.pinned
+        return _push(cython.address(self.parts), value)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def pin(self) -> cython.void:
+        """Make every reference on the stacks a strong one."""
+        _pin(cython.address(self.parts))
+        _pin(cython.address(self.names))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def pop_to(self, count: cython.Py_ssize_t) -> cython.void:
+        """This may free the node expanded last, so borrowed names go too."""
+        self.names.count = self.names.pinned
+        _drop(cython.address(self.parts), count)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def clear(self) -> cython.void:
+        _empty(cython.address(self.names), KEPT_CAPACITY)
+        _empty(cython.address(self.parts), KEPT_CAPACITY)
+        self.plan = self.stored = None
+
+
+@cython.cfunc
+def find_plan(value: Object) -> Plan:
+    """None for an exact dict, list or tuple, which need no plan."""
+    cls = py.Py_TYPE(value)
+    if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
+        return None
+    return None if cls == cython.address(py.PyTuple_Type) else plan_for(cython.cast(object, cls))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _pin(stack: cython.pointer[Stack]) -> cython.void:
+    items: Objects = stack.items
+    i: cython.Py_ssize_t
+    for i in range(stack.pinned, stack.count):
+        py.Py_INCREF(items[i])
+    stack.pinned = stack.count
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _drop(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.void:
+    """A finalizer may run here, but only when all that stays on this stack is pinned."""
+    stack.count = count
+    while stack.pinned > count:
+        stack.pinned -= 1
+        py.Py_DECREF(stack.items[stack.pinned])
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _empty(stack: cython.pointer[Stack], kept_capacity: cython.Py_ssize_t) -> cython.void:
+    _drop(stack, 0)
+    if stack.capacity > kept_capacity:
+        PyMem_Free(stack.items)
+        stack[0] = Stack(cython.NULL, 0, 0, 0)
+
+
+@cython.cfunc
+def _grow(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.int:
+    capacity: cython.Py_ssize_t = max(stack.count + count + 256, stack.capacity * 3 // 2)
+    items = cython.cast(Objects, PyMem_Realloc(stack.items, capacity * POINTER))
+    if not items:
+        raise MemoryError
+    stack.items, stack.capacity = items, capacity
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _room(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> Objects:
+    if stack.count + count >= stack.capacity:
+        _grow(stack, count)
+    return stack.items + stack.count
+
+
+@cython.cfunc
+@cython.inline
+def _push(stack: cython.pointer[Stack], value: Object) -> cython.int:
+    _room(stack, 1)[0] = value
+    stack.count += 1
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _push_field(expander: Expander, name: Object, value: Object) -> cython.int:
+    _push(cython.address(expander.names), name)
+    return _push(cython.address(expander.parts), value)
+
+
+@cython.cfunc
+def _push_named(expander: Expander, name: str, value: object) -> cython.int:
+    _push_field(expander, cython.cast(Object, name), cython.cast(Object, value))
+    expander.pin()
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
+    count: cython.Py_ssize_t = py.Py_SIZE(sequence)
+    items: Objects
+    if py.PyTuple_Check(sequence):
+        expander.tag = t.TUPLE
+        items = cython.cast(cython.pointer[py.PyTupleObject], sequence).ob_item
+    else:
+        expander.tag = t.LIST
+        items = cython.cast(cython.pointer[py.PyListObject], sequence).ob_item
+    out: Objects = _room(cython.address(expander.parts), count)
+    i: cython.Py_ssize_t
+    for i in range(count):
+        out[i] = items[i]
+    expander.parts.count += count
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _push_fields(expander: Expander, fields: Object) -> cython.bint:
+    """Push a dict's items as named parts or, if a key is no exact `str`, nothing."""
+    table = cython.cast(cython.pointer[py.PyDictObject], fields)
+    names: Objects = _room(cython.address(expander.names), table.ma_used)
+    values: Objects = _room(cython.address(expander.parts), table.ma_used)
+    count: cython.Py_ssize_t = 0
+    position: cython.Py_ssize_t = 0
+    if table.ma_keys.dk_kind == py.DICT_KEYS_UNICODE and table.ma_keys.dk_nentries == table.ma_used:
+        entries = py.DK_UNICODE_ENTRIES(table.ma_keys)
+        count = table.ma_used
+        for position in range(count):
+            names[position], values[position] = entries[position].me_key, entries[position].me_value
+    elif read_shared(fields, names, values):
+        count = table.ma_used
+    else:
+        while py.PyDict_Next(fields, cython.address(position), names + count, values + count):
+            if py.Py_TYPE(names[count]) != cython.address(py.PyUnicode_Type):
+                return False
+            count += 1
+    expander.names.count += count
+    expander.parts.count += count
+    return True
+
+
+@cython.cfunc
+@cython.inline
+def _push_planned(expander: Expander, node: Object, plan: Plan) -> cython.int:
+    if plan.source <= p.MODEL and _push_usual(expander, node, plan):
+        return 0
+    if plan.source == p.SCRAPY_ITEM and _push_usual_item(expander, node):
+        return 0
+    expander.pin()
+    _push_unusual(expander, cython.cast(object, node), plan)
+    expander.pin()
+    return 0
+
+
+@cython.cfunc
+def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
+    if plan.source <= p.MODEL:
+        _push_slots(expander, cython.cast(Object, node), plan)
+        expander.pin()
+        if plan.has_dict:
+            _push_attributes(expander, attributes_of(node), plan)
+        if plan.source == p.MODEL:
+            _push_model_state(expander, cython.cast(Object, node), plan)
+    elif plan.source >= p.ATOM:
+        parts = plan.parts(node)
+        _push_sequence(expander, cython.cast(Object, parts))
+        expander.pin()
+        expander.tag = t.STANDARD
+    elif plan.source == p.OPAQUE:
+        if plan.is_hook and expander.trusts_refcounts:
+            raise RefcountsMislead
+        expander.temporary = True
+        _push_state(expander, plan.adapter.state(node), 1)
+    elif plan.source == p.RECORD:
+        expander.stored = node.stored_class
+        if type(expander.stored) is not StoredClass:
+            raise ExportError("this Record's stored_class is not a StoredClass")
+        _push_state(expander, node.fields, 2)
+    else:
+        _push_scrapy_item(expander, node)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint:
+    """Push an instance's values if it has its declared fields, in order, and no others."""
+    slots: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.slot_names))
+    count: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.usual_names))
+    if plan.is_tuple and py.Py_SIZE(instance) != slots:
+        return False
+    values: Objects = _room(cython.address(expander.parts), count)
+    i: cython.Py_ssize_t
+    for i in range(slots):
+        values[i] = _slot(instance, plan, i)
+        if not values[i]:
+            return False
+    if not plan.has_dict:
+        if count > slots:
+            return False
+    elif not read_attributes(instance, cython.cast(Object, plan.expected), values + slots):
+        return False
+    fields_set: Object = _known_fields_set(instance, plan) if plan.source == p.MODEL else py.Py_None
+    if not fields_set:
+        return False
+    expander.parts.count += count
+    expander.usual = fields_set == py.Py_None
+    if not expander.usual:
+        names = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
+        for i in range(count):
+            _push(cython.address(expander.names), names[i])
+        _push_field(expander, cython.cast(Object, _FIELDS_SET), fields_set)
+    return True
+
+
+@cython.cfunc
+@cython.inline
+def _push_usual_item(expander: Expander, item: Object) -> cython.bint:
+    """Push a Scrapy Item's values, if it has no other attribute and nothing else holds them."""
+    values: Object = cython.NULL
+    if not read_attributes(item, cython.cast(Object, _ITEM_ATTRIBUTE), cython.address(values)):
+        return False
+    plain: cython.bint = py.Py_TYPE(values) == cython.address(py.PyDict_Type)
+    return plain and py.Py_REFCNT(values) == 1 and _push_fields(expander, values)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _known_fields_set(model: Object, plan: Plan) -> Object:
+    """What to store for the fields-set of a model without other state, or NULL if not known."""
+    first: cython.Py_ssize_t = len(plan.slot_names)
+    names: Object = _slot(model, plan, first + 2)
+    if _slot(model, plan, first) != py.Py_None or _slot(model, plan, first + 1) != py.Py_None:
+        return cython.NULL
+    return plan.fields_sets.recall(names) if names else cython.NULL
+
+
+@cython.cfunc
+def _push_slots(expander: Expander, instance: Object, plan: Plan) -> cython.int:
+    count: cython.Py_ssize_t = len(plan.slot_names)
+    if plan.is_tuple and py.Py_SIZE(instance) != len(plan.stored[2]):
+        raise ExportError(f"this {plan.stored.name} does not have one value for each field")
+    names = cython.cast(cython.pointer[py.PyTupleObject], plan.slot_names).ob_item
+    i: cython.Py_ssize_t
+    for i in range(count):
+        value: Object = _slot(instance, plan, i)
+        if value:
+            _push_field(expander, names[i], value)
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _slot(instance: Object, plan: Plan, number: cython.Py_ssize_t) -> Object:
+    offset: cython.Py_ssize_t = cython.cast(cython.p_Py_ssize_t, plan.offsets.data)[number]
+    return cython.cast(Objects, cython.cast(cython.p_char, instance) + offset)[0]
+
+
+@cython.cfunc
+@cython.inline
+def _push_state(expander: Expander, state: object, holders: cython.Py_ssize_t) -> cython.int:
+    """Push the dict that is a node's own storage, and normally has `holders` references."""
+    fields = cython.cast(Object, state)
+    if expander.trusts_refcounts and py.Py_REFCNT(fields) > holders:
+        raise RefcountsMislead
+    if not isinstance(state, dict) or not _push_fields(expander, fields):
+        raise ExportError("an attribute's name is not a string")
+    expander.pin()
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _push_attributes(expander: Expander, attributes: object, plan: Plan) -> cython.int:
+    """Push an instance's `__dict__`, less its caches."""
+    first: cython.Py_ssize_t = expander.names.count
+    _push_state(expander, attributes, 2)
+    count: cython.Py_ssize_t = expander.names.count - first
+    names: Objects = expander.names.items + first
+    values: Objects = expander.parts.items + expander.parts.count - count
+    expected = cython.cast(cython.pointer[py.PyTupleObject], plan.expected).ob_item
+    kept: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    for i in range(count):
+        usual: cython.bint = i < len(plan.expected) and names[i] == expected[i]
+        if usual or not PySet_Contains(plan.skipped, cython.cast(object, names[i])):
+            names[kept], names[i] = names[i], names[kept]
+            values[kept], values[i] = values[i], values[kept]
+            kept += 1
+    if kept < count:
+        _drop(cython.address(expander.names), first + kept)
+        expander.pop_to(expander.parts.count - count + kept)
+    return 0
+
+
+@cython.cfunc
+def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.int:
+    first: cython.Py_ssize_t = len(plan.slot_names)
+    i: cython.Py_ssize_t
+    for i in range(2):
+        value: Object = _slot(model, plan, first + i)
+        if value and value != py.Py_None:
+            _push_named(expander, PRIVATE if i else EXTRA, cython.cast(object, value))
+    value = _slot(model, plan, first + 2)
+    fields_set = plan.fields_sets.stored(cython.cast(object, value)) if value else 0
+    return 0 if fields_set is None else _push_named(expander, FIELDS_SET, fields_set)
+
+
+@cython.cfunc
+def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
+    attributes: dict[str, Any] = attributes_of(item)
+    if expander.trusts_refcounts and py.Py_REFCNT(cython.cast(Object, attributes)) > 2:
+        raise RefcountsMislead
+    _push_state(expander, attributes["_values"], 2)
+    if len(attributes) > 1:
+        skipped = {"_values", *expander.plan.skipped}
+        others = {name: value for name, value in attributes.items() if name not in skipped}
+        if others:
+            expander.temporary = True
+            _push_named(expander, ITEM_ATTRIBUTES, others)
+    return 0

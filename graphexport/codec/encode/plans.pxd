@@ -1,0 +1,32 @@
+from graphexport.codec.encode.fields_sets cimport FieldsSets
+from graphexport.wire.buffer cimport Buffer
+
+cdef enum:
+    # Where the parts of a node are
+    ATTRIBUTES  # in slots and __dict__
+    MODEL  # the same, with pydantic's state beside them
+    SCRAPY_ITEM
+    RECORD
+    OPAQUE  # behind an enum's or a hook's adapter
+    ATOM
+    CONTAINER
+    SCALAR  # nowhere: bytes, a big integer, or a subclass of str, int or float
+
+cdef class Plan:
+    cdef int source
+    cdef object cls, adapter, standard, stored, parts
+    cdef int code
+    cdef bint has_dict, is_tuple, is_hook
+    cdef tuple slot_names, expected
+    cdef frozenset skipped
+    cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
+    cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
+    cdef long long stamp
+    cdef Py_ssize_t class_number  # on the tape whose stamp is `class_stamp`
+    cdef long long class_stamp
+    cdef FieldsSets fields_sets  # None unless it is a model
+    cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
+
+cdef Plan plan_for(object cls)
+cdef object generation()
+cdef dict slot_offsets(object adapter)

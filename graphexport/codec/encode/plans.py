@@ -1,0 +1,128 @@
+"""How to take the instances of one class apart, worked out once."""
+
+import sys
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.codec.encode.plans as p
+from cython.cimports.graphexport.codec.cpython.attributes import shared_names
+from cython.cimports.graphexport.codec.encode.fields_sets import FieldsSets
+from cython.cimports.graphexport.wire.buffer import empty, extend, release
+
+from graphexport.errors import ExportError
+from graphexport.model.adapters import OpaqueAdapter
+from graphexport.model.record import EXTRA, FIELDS_SET, PRIVATE, Record
+from graphexport.model.registry import adapter_for, class_cache, remember
+from graphexport.model.standard.types import Atom, standard_for
+
+_plans = cython.declare(dict, class_cache())
+_MODEL_SLOTS = (EXTRA, PRIVATE, FIELDS_SET)
+
+
+@cython.final
+@cython.cclass
+class Plan:
+    def __init__(self, cls: Any) -> None:
+        self.cls = cls
+        self.source = self.code = 0
+        self.adapter: Any = None
+        self.standard: Any = None
+        self.stored = self.parts = None
+        self.has_dict = self.is_tuple = self.is_hook = False
+        self.slot_names: tuple[str, ...] = ()
+        self.expected: tuple[str, ...] = ()
+        self.usual_names: tuple[str, ...] = ()
+        self.usual_shape = self.stamp = self.class_number = self.class_stamp = 0
+        self.skipped: frozenset[str] = frozenset()
+        self.fields_sets: Any = None
+        self.offsets = empty()
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.offsets))
+
+
+@cython.cfunc
+def plan_for(cls: object) -> Plan:
+    plan = _plans.get(cls)
+    return remember(_plans, cls, _make_plan(cls)) if plan is None else cython.cast(Plan, plan)
+
+
+@cython.cfunc
+def generation() -> object:
+    """An object that stays the same for as long as the plans made so far hold."""
+    token = _plans.get(None)
+    return remember(_plans, None, object()) if token is None else token
+
+
+@cython.cfunc
+def slot_offsets(adapter: object) -> dict[Any, Any]:
+    """Where each slot, and each field of a NamedTuple, lies in an instance."""
+    described: Any = adapter
+    offsets = {
+        name: cython.cast(cython.pointer[py.PyMemberDescrObject], member).d_member.offset
+        for name, member in described.slots.items()
+    }
+    if described.kind == "tuple":
+        for position, name in enumerate(described.stored.declared):
+            offsets[name] = py.PyTuple_Type.tp_basicsize + position * cython.sizeof(py.Object)
+    return offsets
+
+
+@cython.cfunc
+def _make_plan(cls: Any) -> Plan:
+    plan: Plan = Plan(cls)
+    plan.adapter = adapter_for(cls)
+    plan.standard = standard_for(cls) if plan.adapter is None else None
+    if cls is Record:
+        plan.source = p.RECORD
+    elif plan.adapter is not None:
+        _plan_instance(plan, plan.adapter)
+    elif plan.standard is not None:
+        _plan_standard(plan, plan.standard)
+    elif issubclass(cls, str | int | float) or cls is bytes:
+        plan.source = p.SCALAR
+    else:
+        raise ExportError(_refusal(cls))
+    return plan
+
+
+@cython.cfunc
+def _plan_standard(plan: Plan, standard: Any) -> None:
+    plan.source = p.ATOM if isinstance(standard, Atom) else p.CONTAINER
+    plan.code = standard.code
+    plan.parts = standard.parts
+
+
+@cython.cfunc
+def _plan_instance(plan: Plan, adapter: Any) -> None:
+    plan.stored = adapter.stored
+    plan.is_hook = adapter.kind == "custom"
+    plan.is_tuple = adapter.kind == "tuple"
+    plan.has_dict = adapter.has_dict
+    if isinstance(adapter, OpaqueAdapter):
+        plan.source = p.OPAQUE
+        return
+    plan.source = {"model": p.MODEL, "item": p.SCRAPY_ITEM}.get(adapter.kind, p.ATTRIBUTES)
+    offsets = slot_offsets(adapter)
+    own = _MODEL_SLOTS if plan.source == p.MODEL else ()
+    plan.fields_sets = FieldsSets(adapter.stored.declared) if own else None
+    # A class that declares no fields is expected to have those that its instances have had.
+    had = [name for name in shared_names(plan.cls) if name not in offsets]
+    in_order = dict.fromkeys([*(adapter.stored.declared or had), *offsets])
+    stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
+    plan.slot_names = tuple(name for name in stored if name in offsets)
+    plan.expected = tuple(name for name in stored if name not in offsets)
+    plan.usual_names = plan.slot_names + plan.expected
+    plan.skipped = frozenset([*adapter.caches, *offsets])
+    for name in (*plan.slot_names, *own):
+        place = extend(cython.address(plan.offsets), cython.sizeof(cython.Py_ssize_t))
+        cython.cast(cython.pointer[cython.Py_ssize_t], place)[0] = offsets[name]
+
+
+def _refusal(cls: type) -> str:
+    name = f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
+    hooks = "gx.register(cls, encode=..., decode=...)"
+    if cls.__module__ == "builtins" or issubclass(cls, dict | list | set | tuple | bytes | type):
+        return f"cannot export a value of type {name}; convert it, or use {hooks}"
+    return f"cannot export a value of type {name}; use gx.register(cls), or {hooks}"

@@ -1,0 +1,1 @@
+"""Bound the cost of hashing set members and dict keys."""

@@ -1,0 +1,1 @@
+"""Recognise a node that has been written before."""

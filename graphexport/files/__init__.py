@@ -1,0 +1,1 @@
+"""Paths and handles: locks, all-or-nothing replacement, and compression by suffix."""

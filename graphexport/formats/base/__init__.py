@@ -1,0 +1,1 @@
+"""What all formats share: one lifecycle, and one lowering to plain values."""

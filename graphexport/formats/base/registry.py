@@ -1,0 +1,126 @@
+"""Find the format for a name, an extension or a URL."""
+
+import os
+import re
+from importlib import import_module
+from typing import IO, Any, Literal, TypeAlias
+
+from graphexport.errors import OptionError
+
+Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
+"""A path, "-" for stdin or stdout, a database URL, or a binary stream."""
+
+Role: TypeAlias = Literal["exporters", "sources"]
+
+COMPRESSIONS = ("gz", "bz2", "xz", "zst")
+
+_ALIASES = {
+    "ndjson": "jsonl",
+    "jl": "jsonl",
+    "jsonlines": "jsonl",
+    "mpk": "msgpack",
+    "tab": "tsv",
+    "db": "sql",
+    "sqlite": "sql",
+    "sqlite3": "sql",
+}
+_BUILT_IN: dict[Role, dict[str, str]] = {
+    "exporters": {
+        "gx": "gx:GxExporter",
+        "json": "json.write:JsonExporter",
+        "jsonl": "json.write:JsonLinesExporter",
+        "csv": "csv.write:CsvExporter",
+        "tsv": "csv.write:TsvExporter",
+        "xml": "xml.write:XmlExporter",
+        "msgpack": "messagepack:MsgpackExporter",
+        "cbor": "cbor.write:CborExporter",
+        "zip": "zip:ZipExporter",
+        "sql": "sql.write:SqlExporter",
+    },
+    "sources": {
+        "gx": "gx:GxSource",
+        "json": "json.read:JsonSource",
+        "jsonl": "json.read:JsonLinesSource",
+        "csv": "csv.read:CsvSource",
+        "tsv": "csv.read:TsvSource",
+        "xml": "xml.read:XmlSource",
+        "msgpack": "messagepack:MsgpackSource",
+        "cbor": "cbor.read:CborSource",
+    },
+}
+_custom: dict[Role, dict[str, type]] = {"exporters": {}, "sources": {}}
+
+
+def add_format(role: Role, cls: type) -> None:
+    """Let the extensions that `cls` itself declares select it."""
+    extensions = vars(cls).get("extensions", ())
+    for extension in [extensions] if isinstance(extensions, str) else extensions:
+        _custom[role][extension.lstrip(".").lower()] = cls
+
+
+def find(role: Role, location: Location, format: str | None) -> type:
+    """The class for `format` if that is given, else for `location`."""
+    name = (format or _format_of(location)).lower()
+    if name in _custom[role]:
+        return _custom[role][name]
+    built_in = _BUILT_IN[role].get(_ALIASES.get(name, name))
+    if built_in:
+        module, _, attribute = built_in.partition(":")
+        cls: type = getattr(import_module(f"graphexport.formats.{module}"), attribute)
+        return cls
+
+    from importlib.metadata import entry_points
+
+    plugins = entry_points(group=f"graphexport.{role}")
+    if name in plugins.names:
+        # Kept, since the search reads the metadata of every installed package.
+        return _custom[role].setdefault(name, plugins[name].load())
+    verb, flag = ("write", "--format") if role == "exporters" else ("read", "--from")
+    known = ", ".join({**_BUILT_IN[role], **_custom[role], **dict.fromkeys(plugins.names)})
+    problem = f"can't {verb} the format {name!r}" if name else f"can't tell what format to {verb}"
+    raise OptionError(f"{problem}; name one of these with {flag}: {known}")
+
+
+def build(cls: type, location: Location, options: dict[str, Any]) -> Any:
+    unknown = sorted(options.keys() - option_names(cls))
+    if unknown:
+        raise OptionError(f"{cls.__name__} has no option {', '.join(unknown)}")
+    return cls(location, **options)
+
+
+def option_names(cls: type) -> set[str]:
+    """The options of `cls`: the keyword parameters of its own and its bases' constructors."""
+    names: set[str] = set()
+    for base in cls.__mro__[:-1]:
+        code = getattr(vars(base).get("__init__"), "__code__", None)
+        if code:
+            names.update(code.co_varnames[2 : code.co_argcount + code.co_kwonlyargcount])
+    return names
+
+
+def path_of(location: Location) -> str | None:
+    """The path that `location` is, or None for a pipe or stream."""
+    if isinstance(location, str | os.PathLike) and location != "-":
+        return os.fspath(location)
+    return None
+
+
+def split_name(path: str) -> tuple[str, str, str]:
+    """Split `a.CSV.gz` into `a`, `csv` and `gz`; a part that is missing is empty."""
+    stem, extension = os.path.splitext(path)
+    compression = extension[1:].lower()
+    if compression not in COMPRESSIONS:
+        return stem, compression, ""
+    stem, extension = os.path.splitext(stem)
+    return stem, extension[1:].lower(), compression
+
+
+def is_url(path: str) -> bool:
+    return re.match(r"[\w+]{2,}://", path) is not None
+
+
+def _format_of(location: Location) -> str:
+    if location == "-":
+        return "jsonl"
+    path = path_of(location) or str(getattr(location, "name", ""))
+    return "sql" if is_url(path) else split_name(path)[1]

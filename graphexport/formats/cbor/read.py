@@ -1,0 +1,48 @@
+"""Read CBOR: an array of items, a document, or a sequence of values."""
+
+from collections.abc import Iterator
+from itertools import chain, count
+from typing import Any
+
+from graphexport.errors import FormatError
+from graphexport.formats.base.files import chunks
+from graphexport.formats.base.source import ValueSource
+from graphexport.formats.cbor.parse import BREAK, Parser
+
+
+class CborSource(ValueSource):
+    shares = True
+
+    def read_start(self) -> tuple[bool, Iterator[Any]]:
+        parser = Parser(chunks(self.file))
+        try:
+            length = parser.enter_array()
+        except FormatError as error:
+            raise self.fault("at byte 0", str(error)) from None
+        if length is not None:
+            return False, self._elements(parser, length)
+        first = self._next(parser)
+        return parser.at_end(), chain([first], self._sequence(parser))
+
+    def _elements(self, parser: Parser, length: int) -> Iterator[Any]:
+        for _ in count() if length < 0 else range(length):
+            value = self._next(parser, may_break=length < 0)
+            if value is BREAK:
+                break
+            yield value
+        if not parser.at_end():
+            raise self.fault(f"at byte {parser.offset()}", "more follows the array of items")
+
+    def _sequence(self, parser: Parser) -> Iterator[Any]:
+        while not parser.at_end():
+            yield self._next(parser)
+
+    def _next(self, parser: Parser, may_break: bool = False) -> Any:
+        try:
+            value = parser.value()
+            if value is BREAK and not may_break:
+                raise FormatError("not valid CBOR: a break ends nothing")
+        except FormatError as error:
+            cause = str(error).removeprefix(f"{self.name}: ")
+            raise self.fault(f"at byte {parser.offset()}", cause) from None
+        return value

@@ -1,0 +1,83 @@
+"""Read XML without entities or fetches. Each child of the root is an item; values are text."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn
+from xml.parsers import expat
+
+from graphexport.formats.base.files import CHUNK_SIZE
+from graphexport.formats.base.registry import Location
+from graphexport.formats.base.source import Source
+from graphexport.formats.xml.items import ItemBuilder
+
+_ENTITY_IN_ATTRIBUTE = rb"""=\s*["'][^"'<]*&(?!amp;|lt;|gt;|quot;|apos;)(\w+);"""
+
+
+class XmlSource(Source):
+    """With `item_element`, the items are the elements of that name, wherever they are."""
+
+    shares = False
+
+    def __init__(
+        self, location: Location, *, item_element: str | None = None, **options: Any
+    ) -> None:
+        super().__init__(location, **options)
+        self.item_element = item_element
+        self._builder = builder = ItemBuilder(item_element, self._fail)
+        self._blank_lines = 0
+        self._has_outside_dtd = False
+        self._parser = parser = expat.ParserCreate("utf-8" if self.encoding else None, intern=None)
+        parser.buffer_text = parser.specified_attributes = True
+        parser.StartElementHandler = builder.start
+        parser.EndElementHandler = builder.end
+        parser.CharacterDataHandler = builder.text
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
+        parser.NotStandaloneHandler = self._note_outside_dtd
+
+    def batches(self) -> Iterator[list[Any]]:
+        size, is_first = CHUNK_SIZE, True
+        while True:
+            chunk = self.file.read(size)
+            before = self._parser.CurrentByteIndex
+            # XML forbids space before its declaration, but templates often leave some.
+            start = len(chunk) - len(chunk.lstrip()) if is_first else 0
+            self._blank_lines += chunk.count(b"\n", 0, start)
+            self._feed(chunk[start:], is_last=not chunk)
+            # Expat scans an unfinished tag or comment again with every piece that it is given.
+            size = CHUNK_SIZE if self._parser.CurrentByteIndex > before else 2 * size
+            is_first = False
+            yield self._builder.take()
+            if not chunk:
+                return
+
+    def _feed(self, chunk: bytes, is_last: bool) -> None:
+        line = self._blank_lines + self._parser.CurrentLineNumber
+        try:
+            self._parser.Parse(chunk, is_last)
+        except expat.ExpatError as error:
+            place = f"line {self._blank_lines + error.lineno}, column {error.offset + 1}"
+            cause = expat.ErrorString(error.code)
+            cause = "it ends too early" if cause == "no element found" else cause
+            if "invalid token" in cause:
+                cause += "; a bare & or <, or another encoding (see --input-encoding)"
+            raise self.fault(place, f"not valid XML: {cause}") from None
+        except (ValueError, LookupError) as error:
+            raise self.fault("line 1", f"{error}; name it with --input-encoding") from None
+        # Where a DTD that is never fetched might define it, expat drops such an entity unasked.
+        if self._has_outside_dtd and (found := re.search(_ENTITY_IN_ATTRIBUTE, chunk)):
+            line += chunk.count(b"\n", 0, found.start())
+            raise self.fault(f"line {line}", _refusal(found[1].decode()))
+
+    def _note_outside_dtd(self) -> int:
+        self._has_outside_dtd = True
+        return 1
+
+    def _refuse_entity(self, name: str, *_: Any) -> None:
+        self._fail(_refusal(name))
+
+    def _fail(self, cause: str) -> NoReturn:
+        raise self.fault(f"line {self._blank_lines + self._parser.CurrentLineNumber}", cause)
+
+
+def _refusal(entity: str) -> str:
+    return f"the entity {entity!r:.80} is refused: entities are never expanded or fetched"

@@ -1,0 +1,1 @@
+"""Measure a value's size and speed in several formats."""

@@ -1,8 +1,0 @@
-from graphexport.wire.serial cimport SerialLayout
-from graphexport.wire.tape cimport Tape
-
-cdef struct Allowance:
-    long long decoded_bytes, values
-
-cdef bytes pack_block(Tape tape, SerialLayout serial, int level, tuple limits, bint lone)
-cdef Allowance allowance(Py_ssize_t stored, tuple limits, bint lone)

@@ -1,0 +1,55 @@
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint64_t
+
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.read.streams cimport Streams
+
+cdef extern from "Python.h":
+    PyObject* Py_None
+    PyObject* Py_True
+    PyObject* Py_False
+    PyObject* PyLong_FromLongLong(long long) except NULL
+    PyObject* PyLong_FromUnsignedLongLong(unsigned long long) except NULL
+    PyObject* PyFloat_FromDouble(double) except NULL
+    void Py_INCREF(PyObject*)
+
+ctypedef PyObject* Object
+
+cdef enum:
+    MAX_RUN = 64
+    RECENT_BITS = 12
+
+cdef struct Recent:
+    uint64_t operand
+    Py_ssize_t tag
+    PyObject* number  # a strong reference
+
+cdef class TokenReader:
+    cdef Streams streams
+    cdef object body
+    cdef Buffer texts  # strong references
+    cdef Py_ssize_t last_text  # the number of the text read last
+    cdef Py_ssize_t last_ref
+    cdef PyObject* latest[16]  # the texts of the last text tokens, borrowed
+    cdef size_t text_tokens
+    cdef Buffer recent
+    cdef long long values_left  # that the limits allow, beyond one for each token
+    cdef Py_ssize_t tokens_left  # that no container has claimed as its parts
+    cdef Buffer* nodes  # the objects that references stand for; if NULL, they are structure
+
+    # The last run: strong references to `count` values, and the token of structure that ended it
+    cdef PyObject* run[64]
+    cdef Py_ssize_t count
+    cdef bint referred  # some of the values are nodes
+    cdef int tag  # or -1
+    cdef uint64_t operand
+
+    cdef int open(self, object payload, tuple limits, bint lone)
+    cdef int read_run(self, Py_ssize_t most, int column, unsigned short* columns) except? -1
+    cdef object read(self, int column)
+    cdef int peek(self) noexcept
+    cdef int claim(self, uint64_t parts) except? -1
+    cdef int charge(self, Py_ssize_t values) except? -1
+    cdef int close(self)
+
+cdef object STRUCTURE

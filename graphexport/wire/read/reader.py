@@ -1,0 +1,414 @@
+"""Read a block's tokens in either layout, and turn those that are scalars into objects."""
+
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.wire.read.reader as s
+import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING
+from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
+from cython.cimports.cpython.ref import Py_XDECREF
+from cython.cimports.graphexport.wire.buffer import (
+    Cursor,
+    empty,
+    recycle,
+    release,
+    reserve,
+    take,
+    take_varint,
+    zeroed,
+)
+from cython.cimports.graphexport.wire.read.reader import MAX_RUN, RECENT_BITS, Object, Recent
+from cython.cimports.graphexport.wire.read.streams import Column, Stream, Streams, unpack_batch
+from cython.cimports.graphexport.wire.strings.digits import renumber
+from cython.cimports.graphexport.wire.strings.splices import splice
+from cython.cimports.graphexport.wire.strings.utf8 import decode_utf8
+from cython.cimports.graphexport.wire.write.block import Allowance, allowance
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memchr, memcpy
+
+from graphexport.errors import FormatError, LimitError
+from graphexport.wire.compression import decompress
+
+STRUCTURE = object()
+"""What `read` returns for a token that is no scalar; `tag` and `operand` then describe it."""
+
+MIN_TOKENS_TO_SHARE = cython.declare(cython.Py_ssize_t, 1 << 14)
+
+
+@cython.final
+@cython.cclass
+class TokenReader:
+    def __cinit__(self) -> None:
+        self.streams = Streams()
+        self.body: Any = None
+        self.texts = empty()
+        self.recent = empty()
+        self.last_text = self.last_ref = self.values_left = self.tokens_left = 0
+        self.nodes = cython.NULL
+        self.count = self.tag = self.operand = self.text_tokens = 0
+        self.referred = False
+
+    def __dealloc__(self) -> None:
+        _drop_run(self)
+        _forget_numbers(self)
+        _forget_texts(self)
+        release(cython.address(self.texts))
+
+    @cython.cfunc
+    def open(self, payload: object, limits: tuple[Any, ...], lone: cython.bint) -> cython.int:
+        self.body = payload if type(payload) is bytes else memoryview(payload).cast("B")  # type: ignore[arg-type]
+        body: Cursor = _cursor(self.body)
+        stored: cython.Py_ssize_t = body.end - body.at
+        allowed: Allowance = allowance(stored, limits, lone)
+        layout: cython.int = t.PADDING
+        while layout == t.PADDING:
+            layout = take(cython.address(body), 1)[0]
+        if layout > t.COLUMNS:
+            raise FormatError(f"a block has the unknown layout {layout}")
+        if layout == t.SERIAL_ZSTD or layout == t.COLUMNS_ZSTD:
+            packed = memoryview(self.body)[stored - (body.end - body.at) :]
+            self.body = decompress(packed, allowed.decoded_bytes)
+            body = _cursor(self.body)
+        if body.end - body.at > allowed.decoded_bytes:
+            raise LimitError(
+                f"a block passes Limits.decoded_bytes, {allowed.decoded_bytes}",
+                limits=("decoded_bytes",),
+            )
+        self.streams.open(body.at, body.end - body.at, layout <= t.SERIAL_ZSTD)
+        self.tokens_left = self.streams.tokens
+        self.values_left = allowed.values
+        self.last_ref, self.text_tokens = -2, 0
+        if self.tokens_left >= MIN_TOKENS_TO_SHARE:
+            zeroed(cython.address(self.recent), cython.sizeof(Recent) << RECENT_BITS)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def read_run(
+        self, most: cython.Py_ssize_t, column: cython.int, columns: cython.p_ushort
+    ) -> cython.int:
+        """Read up to `most` tokens, each from its column in `columns` or else from `column`.
+
+        The caller takes over the references in `run`, and sets `count` back to 0.
+        """
+        self.tag, self.referred = -1, False
+        first = cython.cast(cython.pointer[Column], self.streams.columns.data)
+        if self.streams.serial:
+            return _read_run(self, min(most, MAX_RUN), first, cython.NULL, True)
+        return _read_run(
+            self, min(most, MAX_RUN), first + (0 if columns else column), columns, False
+        )
+
+    @cython.cfunc
+    def read(self, column: cython.int) -> object:
+        """Read one token, and return its value or STRUCTURE."""
+        self.read_run(1, column, cython.NULL)
+        value = cython.cast(object, _run(self)[0]) if self.count else STRUCTURE
+        _drop_run(self)
+        return value
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def peek(self) -> cython.int:
+        """The tag of the first column's next token, or -1 at its end."""
+        tokens = cython.cast(cython.pointer[Column], self.streams.columns.data).tokens
+        if tokens.at == tokens.end:
+            return -1
+        return tokens.at[0] if tokens.at[0] < t.TAGS else t.MEANING[tokens.at[0]].tag
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def claim(self, parts: uint64_t) -> cython.int:
+        """Set tokens aside for a container's parts, before anything is allocated for them."""
+        if parts > cython.cast(uint64_t, self.tokens_left):
+            raise FormatError(f"{parts} values are announced, more than the block can hold")
+        self.tokens_left -= parts
+        return self.charge(parts)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def charge(self, values: cython.Py_ssize_t) -> cython.int:
+        self.values_left -= values
+        if self.values_left < 0:
+            raise LimitError(
+                "the block expands to more values than Limits.values and Limits.expansion allow",
+                limits=("values", "expansion"),
+            )
+        return 0
+
+    @cython.cfunc
+    def close(self) -> cython.int:
+        _drop_run(self)
+        self.streams.close()
+        self.body = None
+        _forget_numbers(self)
+        _forget_texts(self)
+        return 0
+
+
+@cython.cfunc
+def _cursor(data: Any) -> Cursor:
+    start = cython.cast(
+        cython.p_const_uchar,
+        PyBytes_AS_STRING(data)
+        if type(data) is bytes
+        else cython.cast(cython.p_char, PyMemoryView_GET_BUFFER(data).buf),
+    )
+    size: cython.Py_ssize_t = len(data)
+    return Cursor(start, start + size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _run(source: TokenReader) -> cython.pointer[Object]:
+    return source.run  # type: ignore[attr-defined]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _drop_run(source: TokenReader) -> cython.void:
+    while source.count:
+        source.count -= 1
+        Py_XDECREF(_run(source)[source.count])
+
+
+@cython.cfunc
+@cython.inline
+def _read_run(
+    source: TokenReader,
+    most: cython.Py_ssize_t,
+    first: cython.pointer[Column],
+    columns: cython.p_ushort,
+    serial: cython.bint,
+) -> cython.int:
+    tokens: cython.pointer[Cursor] = first.tokens
+    column: cython.pointer[Column] = first
+    i: cython.Py_ssize_t
+    for i in range(most):
+        if columns:
+            column = first + columns[i]
+            tokens = column.tokens
+        if tokens.at == tokens.end:
+            raise FormatError("the block ends where a value should be")
+        tag: cython.int = tokens.at[0]
+        tokens.at += 1
+        operand: uint64_t = 0
+        if tag >= t.TAGS:
+            tag, operand = t.MEANING[tag].tag, t.MEANING[tag].operand
+        elif tag >= t.STR:
+            operand = _serial_operand(tokens, tag) if serial else _next_number(column.numbers[tag])
+        if t.COPY <= tag < t.FLOAT or (t.REF <= tag <= t.BACK and not source.nodes):
+            source.tag, source.operand = tag, operand
+            break
+        _run(source)[i] = _value(source, column, tag, operand)
+        source.count = i + 1
+    return 0
+
+
+@cython.cfunc
+@cython.inline
+def _next_number(stream: cython.pointer[Stream]) -> uint64_t:
+    if not stream or stream.at == stream.end:
+        unpack_batch(stream)
+    stream.at += 1
+    return stream.at[-1]
+
+
+@cython.cfunc
+@cython.inline
+def _serial_operand(tokens: cython.pointer[Cursor], tag: cython.int) -> uint64_t:
+    operand: uint64_t = 0
+    at: cython.p_const_uchar = tokens.at
+    i: cython.int
+    if tag == t.FLOAT:
+        take(tokens, 8)
+        for i in range(8):
+            operand |= cython.cast(uint64_t, at[i]) << 8 * i
+        return operand
+    if tokens.end - at >= 2 and not at[0] & at[1] & 0x80:
+        # One byte or two, with no branch on which.
+        more: uint64_t = at[0] >> 7
+        operand = at[0] & 0x7F | (at[1] & -more) << 7
+        tokens.at = at + 1 + more
+    else:
+        operand = take_varint(tokens)
+    return operand >> 1 ^ -(operand & 1) if tag >= t.INT else operand
+
+
+@cython.cfunc
+@cython.inline
+def _value(
+    source: TokenReader, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+) -> Object:
+    """A new reference to what a token other than structure stands for."""
+    value: Object
+    if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
+        value = _earlier_text(source, operand if tag == t.TEXT_REF else source.last_ref + 1)
+        _note_text(source, value)
+    elif tag == t.UINT or t.FLOAT <= tag < t.RENUMBERED:
+        return _shared_number(source, tag, operand)
+    elif tag <= t.TRUE:
+        value = s.Py_None if tag == t.NONE else s.Py_True if tag == t.TRUE else s.Py_False
+    elif tag == t.REF or tag == t.BACK:
+        value = _earlier_node(source, tag, operand)
+    else:
+        value = _new_text(source, column, tag, operand)
+        _note_text(source, value)
+    s.Py_INCREF(value)
+    return value
+
+
+@cython.cfunc
+@cython.inline
+def _earlier_node(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+    count: uint64_t = source.nodes.size // cython.sizeof(Object)
+    if operand >= count:
+        raise FormatError("a reference points at no earlier node")
+    nodes = cython.cast(cython.pointer[Object], source.nodes.data)
+    node: Object = nodes[operand if tag == t.REF else count - 1 - operand]
+    if not node:
+        raise FormatError("a reference points at a value that is made from its own parts")
+    source.referred = True
+    return node
+
+
+@cython.cfunc
+@cython.inline
+def _shared_number(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+    """In a large block, a number that occurred twice lately is the same object again.
+
+    Keeping it from the first time on would cost a visit to each unique number, to let it go.
+    """
+    if not source.recent.size:
+        return _number(tag, operand)
+    code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
+    recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
+    if recent.operand != operand or recent.tag != tag:
+        Py_XDECREF(recent.number)
+        recent[0] = Recent(operand, tag, cython.NULL)
+        return _number(tag, operand)
+    if not recent.number:
+        recent.number = _number(tag, operand)
+    s.Py_INCREF(recent.number)
+    return recent.number
+
+
+@cython.cfunc
+def _number(tag: cython.int, operand: uint64_t) -> Object:
+    if tag == t.UINT:
+        return s.PyLong_FromUnsignedLongLong(operand)
+    if tag == t.INT:
+        return s.PyLong_FromLongLong(operand)
+    value: cython.double = 0
+    if tag == t.FLOAT:
+        memcpy(cython.address(value), cython.address(operand), 8)
+    else:
+        value = cython.cast(int64_t, operand) / t.POWERS_OF_TEN[tag - t.DECIMAL]
+    if value != value:
+        raise FormatError("a NaN is stored as a plain float")
+    return s.PyFloat_FromDouble(value)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _forget_numbers(source: TokenReader) -> cython.void:
+    recent = cython.cast(cython.pointer[Recent], source.recent.data)
+    i: cython.size_t
+    for i in range(source.recent.size // cython.sizeof(Recent)):
+        Py_XDECREF(recent[i].number)
+    release(cython.address(source.recent))
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _forget_texts(source: TokenReader) -> cython.void:
+    i: cython.size_t
+    for i in range(source.texts.size // cython.sizeof(Object)):
+        Py_XDECREF(cython.cast(cython.pointer[Object], source.texts.data)[i])
+    recycle(cython.address(source.texts))
+
+
+@cython.cfunc
+@cython.inline
+def _earlier_text(source: TokenReader, number: uint64_t) -> Object:
+    if number >= source.texts.size // cython.sizeof(Object):
+        raise FormatError("a token refers to text that has not been read")
+    source.last_ref = source.last_text = number
+    return cython.cast(cython.pointer[Object], source.texts.data)[number]
+
+
+@cython.cfunc
+def _new_text(
+    source: TokenReader, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+) -> Object:
+    """Read and number a text, which the table then keeps alive."""
+    text: object
+    if tag == t.ENDED_STR:
+        text = _ended_text(source, column)
+    elif tag == t.RENUMBERED:
+        text = renumber(_model(column), operand)
+    else:
+        text = _sized_text(source, column.text, tag, operand)
+    if source.texts.size + 8 >= source.texts.capacity:
+        reserve(cython.address(source.texts), 8)
+    source.last_text = source.texts.size // cython.sizeof(Object)
+    cython.cast(cython.pointer[Object], source.texts.data)[source.last_text] = cython.cast(
+        Object, text
+    )
+    source.texts.size += cython.sizeof(Object)
+    s.Py_INCREF(cython.cast(Object, text))
+    if tag == t.ENDED_STR or tag == t.RENUMBERED:
+        column.models[column.strings % t.MODELS] = cython.cast(Object, text)
+        column.strings += 1
+    return cython.cast(Object, text)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _note_text(source: TokenReader, text: Object) -> cython.void:
+    source.latest[source.text_tokens % t.NEIGHBOURS] = text  # type: ignore[attr-defined]
+    source.text_tokens += 1
+
+
+@cython.cfunc
+@cython.inline
+def _model(column: cython.pointer[Column]) -> object:
+    back: cython.size_t = take(column.tokens, 1)[0] - t.INLINE[t.UINT].first
+    if back >= t.MODELS or back >= column.strings:
+        raise FormatError("a renumbered string has no model")
+    return cython.cast(object, column.models[(column.strings - 1 - back) % t.MODELS])
+
+
+@cython.cfunc
+@cython.inline
+def _ended_text(source: TokenReader, column: cython.pointer[Column]) -> object:
+    cursor = column.text if column.strings >= t.MODELS else cython.address(source.streams.rest)
+    start: cython.p_const_uchar = cursor.at
+    most: cython.Py_ssize_t = min(cursor.end - start, t.LONG_TEXT)
+    end = cython.cast(cython.p_const_uchar, memchr(start, t.END, most))
+    if end == cython.NULL:
+        raise FormatError("a short string has no end")
+    cursor.at = end + 1
+    back: cython.size_t = start[0] - t.SPLICED >> 1
+    if back >= t.NEIGHBOURS:
+        return decode_utf8(start, end - start)
+    if back >= source.text_tokens:
+        raise FormatError("a spliced string has no neighbour")
+    neighbour: Object = source.latest[(source.text_tokens - 1 - back) % t.NEIGHBOURS]  # type: ignore[attr-defined]
+    return splice(cython.cast(object, neighbour), Cursor(start, end))
+
+
+@cython.cfunc
+@cython.inline
+def _sized_text(
+    source: TokenReader, cursor: cython.pointer[Cursor], tag: cython.int, size: uint64_t
+) -> object:
+    holder = cython.address(source.streams.rest) if size >= t.LONG_TEXT else cursor
+    start: cython.p_const_uchar = take(holder, size)
+    if tag == t.STR:
+        return decode_utf8(start, size)
+    data: bytes = start[:size]
+    return data if tag == t.BYTES else int.from_bytes(data, "little", signed=True)

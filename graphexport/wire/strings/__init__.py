@@ -1,0 +1,1 @@
+"""Store each text once, and make short strings from recent ones."""

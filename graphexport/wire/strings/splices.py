@@ -1,0 +1,124 @@
+"""Strings that begin or end like another value of their record, as a URL does like its base.
+
+Columns keep such strings far apart, where zstd pays dearly to refer from one to the other.
+"""
+
+import cython
+import cython.cimports.graphexport.wire.strings.texts as x
+import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING
+from cython.cimports.cpython.ref import PyObject
+from cython.cimports.cpython.unicode import PyUnicode_AsEncodedString
+from cython.cimports.graphexport.wire.buffer import Cursor
+from cython.cimports.graphexport.wire.strings.splices import Habit, Neighbours, Splice
+from cython.cimports.graphexport.wire.strings.texts import Held, Text, Texts
+from cython.cimports.graphexport.wire.strings.utf8 import decode_utf8
+from cython.cimports.libc.stdint import uint8_t, uint64_t
+from cython.cimports.libc.string import memcmp, memcpy
+
+from graphexport.errors import FormatError
+
+MIN_SHARED = cython.declare(cython.Py_ssize_t, 5)
+MAX_FAILURES = cython.declare(cython.int, 32)
+FIRST_SEARCHES = cython.declare(cython.uint, 4)
+SEARCH_PERIOD = cython.declare(cython.uint, 8)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def find_splice(
+    texts: Texts, neighbours: cython.pointer[Neighbours], habit: cython.pointer[Habit], text: Held
+) -> Splice:
+    """Try the neighbour that served last and, now and then, all. Give up where it seldom pays."""
+    if habit.failures >= MAX_FAILURES or text.size < MIN_SHARED:
+        return Splice(0, 0, 0)
+    best: Splice = _try(texts, neighbours, habit.back, text)
+    habit.misses += not best.shared
+    back: cython.int
+    if not best.shared and (habit.misses <= FIRST_SEARCHES or habit.misses % SEARCH_PERIOD == 0):
+        for back in range(t.NEIGHBOURS):
+            other: Splice = _try(texts, neighbours, back, text)
+            if other.shared > best.shared:
+                best, habit.back = other, back
+    habit.failures = max(habit.failures + (-2 if best.shared else 1), -8 * MAX_FAILURES)
+    return best
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _try(
+    texts: Texts, neighbours: cython.pointer[Neighbours], back: cython.size_t, text: Held
+) -> Splice:
+    if back >= neighbours.count:
+        return Splice(0, 0, 0)
+    entry = neighbours.entries[(neighbours.count - 1 - back) % t.NEIGHBOURS]
+    other: Held = texts.find(entry)
+    if not MIN_SHARED <= other.size < t.LONG_TEXT:
+        return Splice(0, 0, 0)
+    most: cython.Py_ssize_t = min(text.size, other.size)
+    start: cython.Py_ssize_t = _common_start(text.data, other.data, most)
+    end: cython.Py_ssize_t = _common_end(text.data + text.size, other.data + other.size, most)
+    shared: cython.Py_ssize_t = max(start, end)
+    is_str: cython.bint = cython.cast(cython.pointer[Text], texts.entries.data)[entry].tag == t.STR
+    if shared < MIN_SHARED or 2 * shared < most or not is_str:
+        return Splice(0, 0, 0)
+    return Splice(shared, other.size - shared, 2 * back + (end > start))
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _common_start(
+    one: cython.p_const_char, other: cython.p_const_char, most: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    if memcmp(one, other, 4):
+        return 0
+    size: cython.Py_ssize_t = 4
+    while size + 8 <= most and memcmp(one + size, other + size, 8) == 0:
+        size += 8
+    while size < most and one[size] == other[size]:
+        size += 1
+    return size
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _common_end(
+    one: cython.p_const_char, other: cython.p_const_char, most: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    if memcmp(one - 4, other - 4, 4):
+        return 0
+    size: cython.Py_ssize_t = 4
+    while size + 8 <= most and memcmp(one - size - 8, other - size - 8, 8) == 0:
+        size += 8
+    while size < most and one[-1 - size] == other[-1 - size]:
+        size += 1
+    return size
+
+
+@cython.cfunc
+def splice(neighbour: object, own: Cursor) -> object:
+    """Make a string from its neighbour and its own bytes, of which the first two say how."""
+    if own.end - own.at < 2:
+        raise FormatError("a spliced string does not say what to drop")
+    keeps_end: cython.bint = own.at[0] & 1
+    dropped: uint64_t = own.at[1]
+    own.at += 2
+    text = cython.cast(cython.pointer[PyObject], neighbour)
+    if type(neighbour) is not str or x.PyUnicode_GET_LENGTH(text) >= t.LONG_TEXT:
+        raise FormatError("the neighbour of a spliced string is no short string")
+    data: cython.p_const_char = cython.cast(cython.p_char, x.PyUnicode_DATA(text))
+    size: uint64_t = x.PyUnicode_GET_LENGTH(text)
+    if not x.PyUnicode_IS_COMPACT_ASCII(text):
+        encoded = PyUnicode_AsEncodedString(neighbour, cython.NULL, "surrogatepass")
+        data, size = PyBytes_AS_STRING(encoded), len(encoded)
+    added: uint64_t = own.end - own.at
+    if dropped > size or size - dropped + added >= t.LONG_TEXT:
+        raise FormatError("a spliced string drops more than its neighbour has, or is too long")
+    size -= dropped
+    joined = cython.declare(uint8_t[256])
+    memcpy(joined + (added if keeps_end else 0), data + (dropped if keeps_end else 0), size)
+    memcpy(joined + (0 if keeps_end else size), own.at, added)
+    return decode_utf8(joined, size + added)

@@ -1,0 +1,1 @@
+"""Lay a tape of tokens out as the bytes of a block."""

@@ -1,0 +1,11 @@
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.write.columns cimport ColumnLayout
+from graphexport.wire.write.packing cimport NumberPacker
+
+cdef class Body:
+    cdef ColumnLayout layout
+    cdef NumberPacker packer
+    cdef Buffer head
+    # Views that live as long as this and the tape's texts. A None marks where the kind of data changes.
+    cdef list pieces
+    cdef Py_ssize_t size

@@ -1,0 +1,35 @@
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint32_t, uint64_t
+
+from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.strings.texts cimport Texts
+
+cdef extern from "Python.h":
+    ctypedef struct PyASCIIObject:
+        Py_ssize_t hash  # -1 until something has asked for it
+
+cdef struct Shape:
+    Py_ssize_t owner  # a class's number, or -1 for a dict
+    Py_ssize_t first  # where its names start in `Tape.names`
+    Py_ssize_t size
+
+cdef struct Mark:
+    Py_ssize_t words, definitions, classes, shapes, names, unwritten, texts, encoded
+
+cdef class Tape:
+    cdef Buffer words, definitions, shapes
+    cdef Buffer names, name_objects  # for each name of each shape: its entry; a strong reference
+    cdef Texts texts
+    cdef Texts spellings  # entry n holds the entries of shape n's names, and then its owner
+    cdef Py_ssize_t class_count, shape_count
+    cdef Py_ssize_t unwritten  # values that a reader builds, beyond one for each word
+    cdef uint32_t guesses[1024]
+
+    cdef Py_ssize_t define_class(self, str name, int kind, tuple declared)
+    cdef Py_ssize_t shape(self, Py_ssize_t owner, PyObject** names, Py_ssize_t size) except? -1
+    cdef str name(self, Py_ssize_t shape, Py_ssize_t position)
+    cdef Mark mark(self) noexcept
+    cdef int rewind(self, Mark mark)
+    cdef int clear(self)
+
+ctypedef PyObject** Objects

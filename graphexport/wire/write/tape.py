@@ -1,0 +1,188 @@
+"""A block's tokens as the walk produces them, before they are laid out as bytes.
+
+A token is one 64-bit word (see tokens.pxd), and all text is a STR word holding an entry of
+`texts`. Undoing a failed item, or a subtree that turns out to be a copy, is a truncation.
+"""
+
+from typing import Any
+
+import cython
+import cython.cimports.graphexport.wire.tokens as t
+from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
+from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release, reserve
+from cython.cimports.graphexport.wire.strings.texts import COSTLY, PyUnicode_GET_LENGTH, Texts
+from cython.cimports.graphexport.wire.write.tape import Mark, Objects, PyASCIIObject, Shape
+from cython.cimports.libc.stdint import uint32_t, uint64_t
+
+
+@cython.final
+@cython.cclass
+class Tape:
+    def __cinit__(self) -> None:
+        self.words = empty()
+        self.definitions = empty()
+        self.shapes = empty()
+        self.names = empty()
+        self.name_objects = empty()
+        self.texts = Texts()
+        self.spellings = Texts()
+        self.class_count = self.shape_count = self.unwritten = 0
+
+    def __dealloc__(self) -> None:
+        release(cython.address(self.words))
+        release(cython.address(self.definitions))
+        release(cython.address(self.shapes))
+        _drop_names(self, 0)
+        release(cython.address(self.names))
+        release(cython.address(self.name_objects))
+
+    @cython.cfunc
+    def define_class(
+        self, name: str, kind: cython.int, declared: tuple[Any, ...]
+    ) -> cython.Py_ssize_t:
+        _define(self, t.DEFINE_CLASS, len(declared))
+        _define(self, t.UINT, kind)
+        for text in (name, *declared):
+            _define(self, t.STR, self.texts.add_str(cython.cast(cython.pointer[PyObject], text)))
+        self.class_count += 1
+        return self.class_count - 1
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def shape(
+        self, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
+    ) -> cython.Py_ssize_t:
+        """The number of the shape with these exact `str` names, which is defined if it is new.
+
+        Like adding a string, this runs no user code.
+        """
+        code: uint64_t = owner + 2
+        i: cython.Py_ssize_t
+        for i in range(size):
+            code = code * 3 + cython.cast(cython.pointer[PyASCIIObject], names[i]).hash
+        # A guess is checked in full, so a stale one, even from another block, does no harm.
+        guess = self.guesses + (code & 1023)  # type: ignore[attr-defined]
+        if guess[0] >= self.shape_count or not _is_shape(self, guess[0], owner, names, size):
+            guess[0] = _look_up(self, owner, names, size)
+        return guess[0]
+
+    @cython.cfunc
+    def name(self, shape: cython.Py_ssize_t, position: cython.Py_ssize_t) -> str:
+        first = cython.cast(cython.pointer[Shape], self.shapes.data)[shape].first
+        return cython.cast(str, cython.cast(Objects, self.name_objects.data)[first + position])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def mark(self) -> Mark:
+        return Mark(
+            self.words.size,
+            self.definitions.size,
+            self.class_count,
+            self.shape_count,
+            self.names.size,
+            self.unwritten,
+            self.texts.count,
+            len(self.texts.encoded),
+        )
+
+    @cython.cfunc
+    def rewind(self, mark: Mark) -> cython.int:
+        """Forget all since `mark`."""
+        self.texts.rewind(mark.texts, mark.encoded)
+        self.words.size = mark.words
+        self.definitions.size = mark.definitions
+        self.class_count = mark.classes
+        self.shape_count = mark.shapes
+        self.shapes.size = mark.shapes * cython.sizeof(Shape)
+        _drop_names(self, mark.names // 4)
+        self.unwritten = mark.unwritten
+        return self.spellings.rewind(mark.shapes, 0)
+
+    @cython.cfunc
+    def clear(self) -> cython.int:
+        recycle(cython.address(self.words))
+        recycle(cython.address(self.definitions))
+        recycle(cython.address(self.shapes))
+        _drop_names(self, 0)
+        recycle(cython.address(self.names))
+        recycle(cython.address(self.name_objects))
+        self.texts.clear()
+        self.class_count = self.shape_count = self.unwritten = 0
+        self.spellings.clear()
+        return 0
+
+
+@cython.cfunc
+@cython.inline
+def _define(tape: Tape, tag: cython.int, operand: uint64_t) -> cython.int:
+    word = cython.cast(cython.pointer[uint64_t], extend(cython.address(tape.definitions), 8))
+    word[0] = operand << 8 | tag
+    if tag == t.STR:
+        tape.unwritten += tape.texts.find(operand).size >> t.NAME_BITS
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _drop_names(tape: Tape, kept: cython.Py_ssize_t) -> cython.void:
+    i: cython.Py_ssize_t
+    for i in range(kept, tape.names.size // 4):
+        Py_XDECREF(cython.cast(Objects, tape.name_objects.data)[i])
+    tape.names.size, tape.name_objects.size = 4 * kept, kept * cython.sizeof(Objects)
+
+
+@cython.cfunc
+@cython.inline
+def _is_shape(
+    tape: Tape, number: uint32_t, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
+) -> cython.bint:
+    shape = cython.cast(cython.pointer[Shape], tape.shapes.data) + number
+    if shape.owner != owner or shape.size != size:
+        return False
+    known: Objects = cython.cast(Objects, tape.name_objects.data) + shape.first
+    i: cython.Py_ssize_t
+    for i in range(size):
+        if known[i] != names[i] and (
+            PyUnicode_GET_LENGTH(known[i]) >= COSTLY
+            or cython.cast(str, known[i]) != cython.cast(str, names[i])
+        ):
+            return False
+    return True
+
+
+@cython.cfunc
+def _look_up(
+    tape: Tape, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    entries = cython.cast(
+        cython.pointer[uint32_t], reserve(cython.address(tape.names), 4 * (size + 1))
+    )
+    i: cython.Py_ssize_t
+    for i in range(size):
+        entries[i] = tape.texts.add_str(names[i])
+    entries[size] = owner
+    number = tape.spellings.add_raw(cython.cast(cython.p_char, entries), 4 * (size + 1))
+    return number if number < tape.shape_count else _define_shape(tape, owner, names, size)
+
+
+@cython.cfunc
+def _define_shape(
+    tape: Tape, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """The entries of `names` are waiting at the end of `tape.names`."""
+    _define(tape, t.DEFINE_DICT if owner < 0 else t.DEFINE_INSTANCE, size)
+    if owner >= 0:
+        _define(tape, t.UINT, owner)
+    first: cython.Py_ssize_t = tape.names.size // 4
+    i: cython.Py_ssize_t
+    for i in range(size):
+        _define(tape, t.STR, cython.cast(cython.pointer[uint32_t], tape.names.data)[first + i])
+    shape = extend(cython.address(tape.shapes), cython.sizeof(Shape))
+    cython.cast(cython.pointer[Shape], shape)[0] = Shape(owner, first, size)
+    room = extend(cython.address(tape.name_objects), size * cython.sizeof(Objects))
+    for i in range(size):
+        cython.cast(Objects, room)[i] = names[i]
+        Py_XINCREF(names[i])
+    tape.names.size += 4 * size
+    tape.shape_count += 1
+    return tape.shape_count - 1
