@@ -76,7 +76,8 @@ def _opened(path: str, limits: Limits, run: int | None) -> Reader:
     try:
         return open_items(path, limits, run=run)
     except FormatError as error:
-        raise FormatError(f"{path}: {error}") from None
+        error.at(file=path)
+        raise
 
 
 def _common_field(old: Reader, new: Reader) -> str | None:
