@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from graphexport.errors import FormatError
+from graphexport.files.urls import local_path
 from graphexport.store.framing import unpack_record, unpack_whole
 from graphexport.store.records import AnyRecord
 from graphexport.wire.frames import (
@@ -34,7 +35,7 @@ class Source:
         self._owned = False
         self._lock = threading.Lock()
         if isinstance(target, PATH_TYPES):
-            self._file: Any = io.FileIO(target)
+            self._file: Any = io.FileIO(local_path(target))
             self._owned = True
         elif isinstance(target, io.TextIOBase) or not hasattr(target, "read"):
             raise TypeError(f"expected a path or a binary file, not {type(target).__name__}")

@@ -12,6 +12,7 @@ from scrapy.http import Response
 from scrapy.utils.url import strip_url
 
 from graphexport.errors import ExportError, GraphExportError
+from graphexport.files.urls import local_path
 from graphexport.integrations.scrapy.serializers import Serializers, call_edited
 from graphexport.store.writer import Writer
 
@@ -40,7 +41,7 @@ class GraphPipeline:
         settings, spider = self.crawler.settings, self.crawler.spider
         assert spider is not None
         template = str(settings.get("GRAPHEXPORT_PATH") or "%(name)s.gx")
-        path = Path(template.replace("%(name)s", spider.name))
+        path = Path(local_path(template.replace("%(name)s", spider.name)))
         path.parent.mkdir(parents=True, exist_ok=True)
         self.writer = Writer(
             path,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphexport.files.replace import replacing
+from graphexport.files.urls import local_path
 from graphexport.report.compare.rows import OURS, Row, milliseconds
 from graphexport.report.text import printable
 
@@ -19,7 +20,7 @@ _STYLE: Any = {"font.size": 9, "svg.hashsalt": "", "text.parse_math": False, "te
 
 def picture_format(path: str | os.PathLike[str]) -> str:
     """The format that `path` asks for. Raises unless a plot can be made in it."""
-    suffix = Path(path).suffix[1:].lower()
+    suffix = Path(local_path(path)).suffix[1:].lower()
     if suffix not in FORMATS:
         raise ValueError(f"a plot's name must end in .svg or .png, unlike {os.fspath(path)!r}")
     try:
