@@ -1,6 +1,7 @@
 """Find the classes that a class's field annotations name."""
 
 import sys
+import types
 import typing
 from collections.abc import Iterable, Iterator
 from enum import Enum
@@ -22,10 +23,12 @@ def annotated_classes(adapter: Adapter, nearby: dict[str, type]) -> Iterator[typ
 
 
 def _own_annotations(cls: type) -> Iterable[Any]:
-    try:
-        return dict(cls.__annotations__).values()
-    except (AttributeError, NameError):
-        return ()
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        # Reading `__annotations__` evaluates them all, and fails if any one name is undefined.
+        return annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF).values()
+    return dict(getattr(cls, "__annotations__", {})).values()
 
 
 def _named_in(hints: list[Any], scope: dict[str, Any]) -> Iterator[type]:
@@ -49,8 +52,28 @@ def _named_in(hints: list[Any], scope: dict[str, Any]) -> Iterator[type]:
             yield hint
             hints += _own_annotations(hint) if typing.is_typeddict(hint) else ()
         else:
-            wrapped = ("__forward_arg__", "__supertype__", "__value__", "__bound__")
-            hints += [getattr(hint, name) for name in wrapped if hasattr(hint, name)]
+            hints += _wrapped_by(hint)
+
+
+def _wrapped_by(hint: Any) -> list[Any]:
+    """What a forward reference, a NewType, a type alias or a type variable stands for."""
+    found = [getattr(hint, name, None) for name in ("__forward_arg__", "__supertype__")]
+    # From 3.14 on, a forward reference such as `Undefined | Brand` keeps its defined parts here.
+    found += (getattr(hint, "__extra_names__", None) or {}).values()
+    return [*found, _deferred(hint, "value"), _deferred(hint, "bound")]
+
+
+def _deferred(hint: Any, name: str) -> Any:
+    """An attribute that Python evaluates on first use, as far as its names are defined."""
+    try:
+        return getattr(hint, f"__{name}__", None)
+    except NameError:
+        if sys.version_info >= (3, 14):
+            import annotationlib
+
+            evaluate = getattr(hint, f"evaluate_{name}")
+            return annotationlib.call_evaluate_function(evaluate, annotationlib.Format.FORWARDREF)
+        return None
 
 
 def _look_up(annotation: str, scope: dict[str, Any]) -> list[Any]:
@@ -65,8 +88,18 @@ def _look_up(annotation: str, scope: dict[str, Any]) -> list[Any]:
     found = []
     for dotted in names:
         first, *rest = dotted.split(".")
-        value = scope.get(first)
+        value = _imported(scope.get(first))
         for name in rest:
             value = getattr(value, name, None)
         found.append(type(value) if isinstance(value, Enum) else value)
     return found
+
+
+def _imported(value: Any) -> Any:
+    """From 3.15 on, a module's dict holds a placeholder for each `lazy import` not yet used."""
+    if sys.version_info >= (3, 15) and isinstance(value, types.LazyImportType):
+        try:
+            return value.resolve()
+        except ImportError:
+            return None
+    return value
