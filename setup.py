@@ -12,6 +12,11 @@ from setuptools.command.build_ext import build_ext
 
 if sys.maxsize < 1 << 32:
     raise SystemExit("graphexport needs a 64-bit Python: its engine relies on that object layout.")
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    raise SystemExit(
+        "graphexport does not support free-threaded Python: its engine relies on the GIL and on "
+        "the standard build's object layout. Install it with the standard build of this version."
+    )
 
 COMPILED = [
     path
