@@ -16,7 +16,7 @@ from graphexport.formats import OptionError, convert, open_exporter
 class Database:
     def __init__(self, url):
         self.url, self.table = url, f"t {uuid.uuid4().hex[:8]}"
-        self.engine = sqlalchemy.create_engine(url)
+        self.engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
         self.is_sqlite = url.startswith("sqlite")
 
     def write(self, items, key="k", **options):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any
 
 from graphexport.errors import ExportError, OptionError
@@ -158,6 +159,8 @@ def _parsed(target: str | None) -> sqlalchemy.URL:
         raise OptionError("the database URL is malformed") from None
     if url.get_backend_name() == "postgres":
         url = url.set(drivername=url.drivername.replace("postgres", "postgresql", 1))
+    if url.drivername == "postgresql" and not find_spec("psycopg2"):
+        url = url.set(drivername="postgresql+psycopg")  # SQLAlchemy 2.0 would look for psycopg2.
     if url.get_backend_name() not in TABLES:
         raise OptionError(f"a URL must start with sqlite or postgresql, not {url.drivername}")
     if url.get_backend_name() == "sqlite" and (url.host or url.database in (None, "", ":memory:")):
