@@ -167,6 +167,7 @@ def cycles():
     )
     pair.left.append(pair)
     offer.again, page["title"], product.brand = offer, page, product
+    offer.model_fields_set.add("again")  # Older pydantic does not count an assigned extra as set.
     return [*containers, pair, offer, page, product]
 
 
