@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 .PHONY: bench build demo test lint fuzz sanitize
 
 # Not isolated, so that pip and `make build` use one Cython and each module is compiled once.
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation \
+	$(if $(CONSTRAINTS),--constraint "$(CONSTRAINTS)") --editable
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
@@ -18,9 +19,13 @@ $(VENV)/installed: pyproject.toml
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
-	$(INSTALL) ".[dev]"
+$(VENV)/installed-test: $(VENV)/installed
+	$(INSTALL) ".[test]"
 	$(BIN)/pip install --quiet --no-deps pyspider==0.3.10  # its pin of Tornado shuts out Dask
+	@touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed-test
+	$(INSTALL) ".[dev]"
 	@touch $@
 
 build: $(VENV)/installed
@@ -30,8 +35,8 @@ build: $(VENV)/installed
 demo: build
 	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
 
-test: build $(VENV)/installed-dev
-	$(BIN)/pytest
+test: build $(VENV)/installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
