@@ -2,6 +2,9 @@ from libc.stdint cimport uint8_t
 
 from graphexport.codec.cpython.layout cimport Object, Objects, PyDictValues
 
+cdef enum:
+    NEWEST_KNOWN = 15  # the last minor version whose headers these layouts were checked against
+
 ctypedef PyDictValues* Array
 
 cdef struct Order:

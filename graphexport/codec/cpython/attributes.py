@@ -9,8 +9,8 @@ from typing import Any
 
 import cython
 import cython.cimports.graphexport.codec.cpython.layout as py
-from cython.cimports.graphexport.codec.cpython.attributes import Array, Order
-from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
+from cython.cimports.graphexport.codec.cpython.attributes import NEWEST_KNOWN, Array, Order
+from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.libc.stdint import uint8_t
 
 INLINE_VALUES_FLAG = cython.declare(cython.ulonglong, 1 << 2)  # of a type, from 3.13 on
@@ -88,7 +88,7 @@ def clear_order(instance: Object) -> cython.void:
 def read_shared(fields: Object, names: Objects, values: Objects) -> cython.bint:
     """Borrow the keys and values of a dict, if it shares its keys."""
     table = cython.cast(cython.pointer[py.PyDictObject], fields)
-    if not table.ma_values or py.PY_MINOR_VERSION > 13:
+    if not table.ma_values or py.PY_MINOR_VERSION > NEWEST_KNOWN:
         return False
     order: Order = _order_of(table.ma_values)
     entries = py.DK_UNICODE_ENTRIES(table.ma_keys)
@@ -177,7 +177,7 @@ def _name(names: Object, i: cython.Py_ssize_t) -> Object:
 @cython.inline
 @cython.exceptval(check=False)
 def _is_known(cls: cython.pointer[py.TypeSlots]) -> cython.bint:
-    return cls.tp_flags & py.Py_TPFLAGS_MANAGED_DICT != 0 and py.PY_MINOR_VERSION <= 13
+    return cls.tp_flags & py.Py_TPFLAGS_MANAGED_DICT != 0 and py.PY_MINOR_VERSION <= NEWEST_KNOWN
 
 
 @cython.cfunc
@@ -215,9 +215,10 @@ def _own_array(instance: Object) -> Array:
         return cython.cast(Array, before[-4])
     if py.PY_MINOR_VERSION == 12:
         return cython.cast(Array, before[-3] + 1) if before[-3] else cython.NULL
-    # It follows the object's header, and begins with its capacity, count, "embedded" and "valid".
-    array: cython.p_char = cython.cast(cython.p_char, instance) + 2 * POINTER
-    valid: cython.bint = py.Py_TYPE(instance).tp_flags & INLINE_VALUES_FLAG and array[3]
+    # It follows the object's slots, and begins with its capacity, count, "embedded" and "valid".
+    cls = py.Py_TYPE(instance)
+    array: cython.p_char = cython.cast(cython.p_char, instance) + cls.tp_basicsize
+    valid: cython.bint = cls.tp_flags & INLINE_VALUES_FLAG and array[3]
     return cython.cast(Array, array) if valid else cython.NULL
 
 
