@@ -23,7 +23,7 @@ HEADERS = {
     "dataclass": "@dataclasses.dataclass\nclass Gadget:",
     "attrs": "@attrs.define\nclass Gadget:",
     "NamedTuple": "class Gadget(typing.NamedTuple):",
-    "plain": "@gx.register\nclass Gadget:\n    def __init__(self, *both): self.maker, self.other = both",
+    "plain": "@gx.register\nclass Gadget:\n    def __init__(s, *both): s.maker, s.other = both",
 }
 POSTPONED = "from __future__ import annotations\n"
 
@@ -36,7 +36,9 @@ def since(minor):
 def run(monkeypatch, request):
     """Runs source as a module. Its name is new in each test, as registration is global."""
 
-    def run(source, name=f"annotated{id(request.node)}"):
+    name = f"annotated{id(request.node)}"
+
+    def run(source):
         module = types.ModuleType(name)
         monkeypatch.setitem(sys.modules, name, module)
         exec(source, vars(module))
