@@ -42,6 +42,13 @@ def memory_bound(limits: Limits, stored: int) -> int:
     return limits.memory or max(LEAST_MEMORY, MEMORY_PER_BYTE * stored)
 
 
+class MemoryBudget:
+    """What is left of that bound, for a call that holds the objects of several blocks."""
+
+    def __init__(self, limits: Limits, stored: int) -> None:
+        self.bound = self.left = memory_bound(limits, stored)
+
+
 def too_much_memory(bound: int) -> LimitError:
     return LimitError(
         f"the objects would take more than {bound:,} bytes of memory (Limits.memory)",

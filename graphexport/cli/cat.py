@@ -42,6 +42,7 @@ def _parse_range(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--fields", metavar="A,B", help="Only these fields.")
 @click.option("--run", type=int, metavar="N", help="The file as of run N; -2 is the last but one.")
 @click.option("--provenance", is_flag=True, help="Add each item's source, fetch time and run.")
+@click.option("--hidden", is_flag=True, help="Also print what a class would leave out or mask.")
 @click.option("--refs", is_flag=True, help="Write an item's shared nodes and cycles as $id/$ref.")
 @click.option(
     "--nan",

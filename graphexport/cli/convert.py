@@ -82,6 +82,7 @@ def _names_option(
 @_names_option("--not-null", text="Keep items that have a value in these fields.")
 @_names_option("--unique", text="Keep the first item for each value of these fields.")
 @_option("--provenance", text="Add the columns _key, _source, _fetched_at and _run.")
+@_option("--hidden", text="Also write the fields that an item's class would leave out or mask.")
 @_option("--mode", type=click.Choice(["buffered", "stream"]), text="Stream: write items at once.")
 @_option("--buffer-size", type=_COUNT, metavar="N", text="Items in a buffer (default: 500).")
 @_option("--skip-bad-input", text="Report and skip bad lines of JSON Lines or CSV.")

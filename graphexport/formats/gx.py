@@ -198,7 +198,7 @@ class GxExporter(Exporter):
         return not self.selection.is_active and not any(map(self._changes_fields, classes))
 
     def _changes_fields(self, cls: type) -> bool:
-        return self.fields.include_empty or bool(self.fields.serializers(cls))
+        return self.fields.changes(cls)
 
     def _finds(self, item: Any, key: Any) -> bool:
         """Whether `write_all`, which is given no keys, would come to this one."""

@@ -3,16 +3,16 @@
 from graphexport.model.classes import Classes
 from graphexport.model.record import Record, StoredClass
 from graphexport.model.registry import register
-from graphexport.model.views import class_name, field_reader, is_item, public_fields, stand_in
+from graphexport.model.views import all_fields, class_name, is_item, shown, stand_in
 
 __all__ = [
     "Classes",
     "Record",
     "StoredClass",
+    "all_fields",
     "class_name",
-    "field_reader",
     "is_item",
-    "public_fields",
     "register",
+    "shown",
     "stand_in",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any
 
-from graphexport.model.adapters import Adapter
+from graphexport.model.kinds.base import Adapter
 
 
 def annotated_classes(adapter: Adapter, nearby: dict[str, type]) -> Iterator[type]:

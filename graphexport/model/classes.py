@@ -8,8 +8,8 @@ from typing import Any
 import cython
 
 from graphexport.errors import ClassError
-from graphexport.model.adapters import Adapter
 from graphexport.model.annotations import annotated_classes
+from graphexport.model.kinds.base import Adapter
 from graphexport.model.registry import adapter_for, class_cache, registered, remember
 
 Types = Iterable[type | ModuleType] | type | ModuleType | None
@@ -64,8 +64,8 @@ class Classes:
             return exact[0]
         if exact:
             raise ClassError(
-                f"{len(exact)} allowed classes are named {name}; give each a name of its own with "
-                "gx.register(cls, name=...)"
+                f"{len(exact)} allowed classes are named {name}",
+                hint="give each a name of its own with gx.register(cls, name=...)",
             )
         similar = self._allowed.by_bare_name.get(_bare(name), [])
         if len(similar) == 1 and self._namesakes(name) <= 1:
@@ -75,12 +75,13 @@ class Classes:
         shown = name[:200] if name.isprintable() else repr(name[:200])
         if similar:
             raise ClassError(
-                f"class {shown} is not allowed, and more than one class is called {_bare(shown)}; "
-                f"say which it is with gx.register(cls, aliases=[{name[:200]!r}])"
+                f"class {shown} is not allowed, and more than one class is called {_bare(shown)}",
+                hint=f"say which it is with gx.register(cls, aliases=[{name[:200]!r}])",
             )
         raise ClassError(
-            f"class {shown} is not allowed; pass it in types=[...], register it with "
-            'gx.register, or read it as Records with unknown="record"'
+            f"class {shown} is not allowed",
+            hint="pass it in types=[...], register it with gx.register, "
+            'or read it as Records with unknown="record"',
         )
 
 
@@ -104,7 +105,7 @@ class _Allowed:
         for cls in reversed(list(registered)):
             self._add_with_annotated([cls])
         for adapter in dict.fromkeys(one for named in self.by_name.values() for one in named):
-            self.by_bare_name.setdefault(_bare(adapter.stored.name), []).append(adapter)
+            self.by_bare_name.setdefault(_bare(adapter.name), []).append(adapter)
 
     def _add_with_annotated(self, classes: list[type]) -> None:
         while classes:
@@ -113,7 +114,7 @@ class _Allowed:
             adapters = [adapter for adapter in map(adapter_for, fresh) if adapter is not None]
             rank: dict[str, list[Adapter]] = {}
             for adapter in adapters:
-                for name in {adapter.stored.name, *adapter.options.aliases}:
+                for name in {adapter.name, *adapter.options.aliases}:
                     rank.setdefault(name, []).append(adapter)
             self.by_name = rank | self.by_name
             nearby = {cls.__name__: cls for cls in self._seen}

@@ -9,17 +9,22 @@ from graphexport.errors import ClassError
 KINDS = ("object", "tuple", "enum", "custom", "model", "item")
 """How a class keeps its state. A kind's position here is its number in a file."""
 
-FIELDS_SET = "__pydantic_fields_set__"
-EXTRA = "__pydantic_extra__"
-PRIVATE = "__pydantic_private__"
-ITEM_ATTRIBUTES = "__dict__"
-"""The field for what a Scrapy Item holds as attributes, beside its values."""
+PICKLED = "__state__"
+"""The field for what a class's own `__getstate__` gave, where that is no dict of attributes."""
+MAPPING = "__mapping__"
+"""The field in which an instance that is a mapping has its items, for readers without its class."""
 
 
 class StoredClass(NamedTuple):
     name: str
     kind: str
     declared: tuple[str, ...]
+    hidden: tuple[str, ...] = ()
+    """The fields that the class would leave out of a dump, or put through a serializer."""
+    shown_as: str | None = None
+    """The one field that stands for an instance in a dump, as `root` does for a RootModel."""
+    from_state: bool = False
+    """Whether the fields are what the class's own `__getstate__` gave."""
 
 
 class Record:

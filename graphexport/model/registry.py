@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
-from graphexport.model.adapters import Adapter, CustomAdapter, EnumAdapter, Options, adapter_type
+from graphexport.model.kinds import adapter_type
+from graphexport.model.kinds.base import Adapter, Options
+from graphexport.model.kinds.enums import EnumAdapter
+from graphexport.model.kinds.hooks import HookAdapter
 
 T = TypeVar("T", bound=type)
 
@@ -42,7 +45,7 @@ def adapter_for(cls: type) -> Adapter | None:
 
 def _make_adapter(cls: type, options: Options | None) -> Adapter | None:
     if options is not None and options.encode is not None:
-        return CustomAdapter(cls, options)
+        return HookAdapter(cls, options)
     make = adapter_type(cls) or (Adapter if options is not None else None)
     adapter = make(cls, options or Options()) if make else None
     return None if adapter is None or adapter.holds_hidden_state() else adapter
@@ -123,7 +126,7 @@ def _check(cls: Any, options: Options) -> None:
             f"{cls.__qualname__} keeps state outside its attributes, so register needs "
             "encode= and decode="
         )
-    known = adapter.cls.__members__ if type(adapter) is EnumAdapter else adapter.stored.declared
+    known = adapter.cls.__members__ if type(adapter) is EnumAdapter else adapter.declared
     for old, new in options.renamed.items():
         if known and new not in known:
             raise ValueError(f"{old!r} is renamed to {new!r}, which {cls.__qualname__} lacks")

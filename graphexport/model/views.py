@@ -1,17 +1,11 @@
-"""Instances as tables and documents see them: the same view of a class and of its Records."""
+"""Ask any value about its class and fields. An instance and its Record give the same answers."""
 
-from collections.abc import Callable
 from typing import Any
 
-from graphexport.model.adapters import Adapter, CustomAdapter, EnumAdapter, OpaqueAdapter
-from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, Record
-from graphexport.model.registry import adapter_for, class_cache, remember
-
-FieldReader = Callable[[Any], dict[str, Any]]
-
-_INTERNAL = frozenset([EXTRA, PRIVATE, FIELDS_SET, ITEM_ATTRIBUTES])
-_UNSET = object()
-_readers = class_cache()
+from graphexport.model.kinds import BY_STORED_KIND
+from graphexport.model.kinds.base import Adapter
+from graphexport.model.record import PICKLED, Record
+from graphexport.model.registry import adapter_for
 
 
 def class_name(instance: Any) -> str:
@@ -20,47 +14,56 @@ def class_name(instance: Any) -> str:
         return instance.class_name
     cls = type(instance)
     adapter = adapter_for(cls)
-    return adapter.stored.name if adapter else f"{cls.__module__}.{cls.__qualname__}"
+    return adapter.name if adapter else f"{cls.__module__}.{cls.__qualname__}"
+
+
+def kind_of(value: Any) -> Any:
+    """The adapter of an instance, the class of adapters that reads a Record, or None."""
+    return BY_STORED_KIND[value.kind] if type(value) is Record else adapter_for(type(value))
 
 
 def is_item(value: Any) -> bool:
     """Whether `value` is an instance with named fields, or a Record of one."""
-    if type(value) is Record:
-        return value.kind not in ("enum", "custom")
-    return field_reader(type(value)) is not None
+    kind = kind_of(value)
+    return kind is not None and not kind.is_opaque
 
 
-def public_fields(item: Any) -> dict[str, Any]:
-    """The fields of `item` that are set, in declared order, then its extras; in a new dict."""
-    read = field_reader(type(item))
-    if read is None:
-        raise TypeError(f"{class_name(item)} is not an item class")
-    return read(item)
+def declared_fields(item: Any) -> tuple[str, ...]:
+    declared: tuple[str, ...] = item.declared if type(item) is Record else _adapter(item).declared
+    return declared
 
 
-def field_reader(cls: type) -> FieldReader | None:
-    """`public_fields` for one class, or None if it is no item class."""
-    reader: FieldReader | None
-    try:
-        reader = _readers[cls]
-    except KeyError:
-        reader = remember(_readers, cls, _make_reader(cls))
-    return reader
+def all_fields(item: Any) -> dict[str, Any]:
+    """Every field that `item` holds, hidden or not, in a new dict. The declared ones come first."""
+    if type(item) is Record:
+        return BY_STORED_KIND[item.kind].fields_in(item.declared, item.fields)
+    return _adapter(item).fields(item)
+
+
+def shown(item: Any) -> Any:
+    """What the item's own library would dump: a new dict, or the one value that it wraps.
+
+    A Record has no serializers to run, so it leaves out the fields that its class marked.
+    """
+    if type(item) is not Record:
+        return _adapter(item).shown(item)
+    stored, state = item.stored_class, item.fields
+    if stored.hidden:
+        hidden = set(stored.hidden)
+        state = {name: value for name, value in state.items() if name not in hidden}
+    if stored.shown_as is not None:
+        return state.get(stored.shown_as)
+    if stored.from_state and PICKLED in state and not stored.hidden:
+        return state[PICKLED]
+    return BY_STORED_KIND[stored.kind].shown_in(stored, state)
 
 
 def stand_in(value: Any) -> Any:
     """The plain value that an enum, a hooked instance or a scalar's subclass stands for."""
-    if type(value) is Record:
-        if value.kind == "enum":
-            return value.fields.get("value", value.fields.get("name"))
-        return value.fields.get("state") if value.kind == "custom" else value
-    adapter = adapter_for(type(value))
-    if isinstance(adapter, EnumAdapter):
-        state = adapter.state(value)
-        return state.get("value", state["name"])
-    if isinstance(adapter, CustomAdapter):
-        return adapter.state(value)["state"]
-    return plain_scalar(value)
+    kind = kind_of(value)
+    if kind is None or not kind.is_opaque:
+        return plain_scalar(value)
+    return kind.value_in(value.fields if type(value) is Record else kind.state(value))
 
 
 def plain_scalar(value: Any) -> Any:
@@ -73,47 +76,8 @@ def plain_scalar(value: Any) -> Any:
     return float.__float__(value) if issubclass(cls, float) else value
 
 
-def _make_reader(cls: type) -> FieldReader | None:
-    if cls is Record:
-        return _read_record
-    adapter = adapter_for(cls)
-    if adapter is None or isinstance(adapter, OpaqueAdapter):
-        return None
-    declared = adapter.stored.declared
-    if adapter.kind == "item":
-        return lambda item: _in_order(declared, item._values)
-    return _attribute_reader(adapter)
-
-
-def _attribute_reader(adapter: Adapter) -> FieldReader:
-    declared = adapter.stored.declared
-    hidden = {*declared, *adapter.caches, *_INTERNAL}
-    names = [*declared, *(name for name in adapter.slots if name not in hidden)]
-    has_dict, is_model = adapter.has_dict, adapter.kind == "model"
-
-    def read(item: Any) -> dict[str, Any]:
-        fields = {
-            name: value for name in names if (value := getattr(item, name, _UNSET)) is not _UNSET
-        }
-        if has_dict and not hidden.issuperset(item.__dict__):
-            fields |= {name: value for name, value in vars(item).items() if name not in hidden}
-        if is_model and item.__pydantic_extra__:
-            fields |= item.__pydantic_extra__
-        return fields
-
-    return read
-
-
-def _read_record(record: Record) -> dict[str, Any]:
-    fields = _in_order(record.declared, record.fields)
-    if record.kind not in ("model", "item"):
-        return fields
-    extras = fields.get(EXTRA)
-    public = {name: value for name, value in fields.items() if name not in _INTERNAL}
-    return public | extras if type(extras) is dict else public
-
-
-def _in_order(declared: tuple[str, ...], values: dict[str, Any]) -> dict[str, Any]:
-    if tuple(values) == declared:
-        return values.copy()
-    return {name: values[name] for name in declared if name in values} | values
+def _adapter(item: Any) -> Adapter:
+    adapter = adapter_for(type(item))
+    if adapter is None:
+        raise TypeError(f"{class_name(item)} is not an item class")
+    return adapter

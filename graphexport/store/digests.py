@@ -32,13 +32,14 @@ class Digests:
     """
 
     _collection: Any
+    _stand_ins: Any
     _limits: Any
     _spent: cython.longlong
     _misses: cython.longlong
     _next_check: cython.longlong
 
-    def __init__(self, collection: Iterable[Any] | None = None) -> None:
-        self._collection = collection
+    def __init__(self, collection: Iterable[Any] | None = None, stand_ins: Any = None) -> None:
+        self._collection, self._stand_ins = collection, stand_ins
         self._limits = _USUAL
         self._spent = self._misses = 0
         self._next_check = _FIRST_CHECK
@@ -51,7 +52,7 @@ class Digests:
             self._misses += 1
             return None
         try:
-            data = encode_value(item, 0, self._limits, False)
+            data = encode_value(item, 0, self._limits, False, self._stand_ins)
         except (ExportError, LimitError):
             self._spent += 4 * self._limits.values
             self._misses += 1
@@ -66,5 +67,5 @@ class Digests:
         share = self._spent // _TIMES_THE_GRAPH
         with suppress(ExportError, LimitError):
             limits = DEFAULT_LIMITS._replace(values=share, decoded_bytes=share)
-            encode_value(list(collection), 0, limits, False)
+            encode_value(list(collection), 0, limits, False, self._stand_ins)
             self._collection, self._limits = None, _FRUGAL

@@ -1,16 +1,13 @@
 """Keys: where an item has its key, and the bytes by which keys are compared."""
 
 import struct
-from collections.abc import Callable
 from typing import Any
 
 import cython
 
 from graphexport.errors import ExportError, FormatError
 from graphexport.model import Record, stand_in
-from graphexport.model.adapters import OpaqueAdapter
-from graphexport.model.record import EXTRA
-from graphexport.model.registry import adapter_for, class_cache, remember
+from graphexport.model.views import kind_of
 
 MAX_KEY_BYTES = 16_384
 
@@ -23,33 +20,22 @@ _TAGS = {
     "decimal.Decimal": b"c",
     "uuid.UUID": b"u",
 }
-_getters = cython.declare(dict, class_cache())
 _record = cython.declare(object, Record)
 
 
 @cython.ccall
-def field_of(item: Any, name: str) -> Any:
-    """The field `name` of a dict, an item or a Record, or None.
-
-    It is what gets stored, never what a property or a class default says, so that the item's
-    Record gives the same.
-    """
+def field_of(item: Any, name: str, serializes: cython.bint = False) -> Any:
+    """What is stored in the field `name` of a dict, an item or a Record; or None."""
     if isinstance(item, dict):
         return dict.get(item, name)
-    cls = type(item)
-    if cls is _record:
-        fields = item.fields
-        return _in_state(fields, name, fields.get(EXTRA))
-    getters = _getters.get(cls)
-    if getters is None:
-        getters = remember(_getters, cls, {})
-    getter = getters.get(name)
-    if getter is None:
-        getter = getters[name] = _make_getter(cls, name)
-    try:
-        return getter(item)
-    except AttributeError:
+    kind = kind_of(item)
+    if kind is None or kind.is_opaque:
         return None
+    if type(item) is _record:
+        return kind.field_in(item.fields, name)
+    if serializes and name in kind.serializers:
+        return kind.field_in(kind.serialized_state(item), name)
+    return kind.field(item, name)
 
 
 def with_fields(keys: list[Any], items: list[Any], field: Any) -> list[Any]:
@@ -64,28 +50,6 @@ def with_fields(keys: list[Any], items: list[Any], field: Any) -> list[Any]:
             if type(key) is not str and type(key) is not int:
                 raise FormatError(f"an item's key field {field!r} holds no text or integer")
     return filled
-
-
-@cython.cfunc
-def _in_state(state: Any, name: str, extras: Any) -> Any:
-    value = state.get(name)
-    return extras.get(name) if value is None and type(extras) is dict else value
-
-
-def _make_getter(cls: Any, name: str) -> Callable[[Any], Any]:
-    adapter = adapter_for(cls)
-    if adapter is None or isinstance(adapter, OpaqueAdapter) or name in adapter.caches:
-        return lambda item: None
-    if adapter.kind == "item":
-        return lambda item: item._values.get(name)
-    if adapter.kind == "model":
-        return lambda item: _in_state(item.__dict__, name, item.__pydantic_extra__)
-    if adapter.kind == "tuple" and name in adapter.stored.declared:
-        index = adapter.stored.declared.index(name)
-        return lambda item: tuple.__getitem__(item, index)
-    if name in adapter.slots:
-        return adapter.slots[name].__get__
-    return lambda item: item.__dict__.get(name) if adapter.has_dict else None
 
 
 def plain_key(key: Any) -> Any:

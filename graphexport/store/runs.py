@@ -93,6 +93,7 @@ class RunWriter:
     """Of the next item."""
     _add: Any
     _key_field: Any
+    _serializes: cython.bint
     _table: Any
     _fingerprints: bytearray
     _replaced: Any
@@ -113,9 +114,16 @@ class RunWriter:
     _seen_times: list[Any]
 
     def __init__(
-        self, sink: Sink, start: Start, level: int, limits: Limits, table: KeyTable
+        self,
+        sink: Sink,
+        start: Start,
+        level: int,
+        limits: Limits,
+        table: KeyTable,
+        stand_ins: Any = None,
     ) -> None:
-        self.blocks = BlockWriter(level, limits)
+        self.blocks = BlockWriter(level, limits, stand_ins)
+        self._serializes = stand_ins is not None
         self.out = RunFrames(sink, start, [], level)
         self.ordinal = start.base
         self._add, self._table = self.blocks.add, table
@@ -140,7 +148,7 @@ class RunWriter:
         self._table.reserve()
         noted = key
         if self._key_field is not None and (type(key) is str or type(key) is int):
-            stored = field_of(item, self._key_field)
+            stored = field_of(item, self._key_field, self._serializes)
             noted = None if type(stored) is type(key) and stored == key else key
         self._add(item)
         self._updating = True

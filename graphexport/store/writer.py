@@ -65,6 +65,7 @@ class Writer:
     _table: Any
     _earlier: Any
     _digests: Any
+    _stand_ins: Any
     _defers: cython.bint
     """No key has come twice in this run, so its new items have needed no digest so far."""
     _clock: Any
@@ -91,13 +92,19 @@ class Writer:
         flush_after: Any = FLUSH_AFTER,
         clock: Callable[[], float] = time.time,
         run_id: int | None = None,
+        stand_ins: dict[int, Any] | None = None,
     ) -> None:
+        """With `stand_ins`, which may be empty, fields are stored as their serializers give them.
+
+        The caller may fill it with objects to write in place of others, by the ids of those.
+        """
+        self._stand_ins = stand_ins
         _check_options(mode, key, level, flush_after)
         limits = checked(limits or DEFAULT_LIMITS)
         lock = threading.RLock()
         self._acquire, self._release = lock.acquire, lock.release
         self._flush_after, self._clock, self._pid = flush_after, clock, os.getpid()
-        self._table, self._digests = KeyTable(), Digests()
+        self._table, self._digests = KeyTable(), Digests(None, stand_ins)
         stored_key = True if callable(key) else plain_key(key)
         run_id = int.from_bytes(os.urandom(4)) if run_id is None else run_id
         self._sink = open_sink(target, mode)
@@ -112,7 +119,7 @@ class Writer:
         base = self._earlier.stored if self._earlier else 0
         try:
             start = Start(run_id, 0, self._now(), stored_key, base)
-            run = RunWriter(self._sink, start, level, limits, self._table)
+            run = RunWriter(self._sink, start, level, limits, self._table, stand_ins)
             run.supersede(self._earlier.unlisted() if self._earlier else ())
         except BaseException:
             self._discard()
@@ -168,7 +175,7 @@ class Writer:
         self._enter()
         usual = self._digests
         try:
-            self._digests = Digests(items)
+            self._digests = Digests(items, self._stand_ins)
             with self._run.blocks.snapshot(shared):
                 for item in iterator:
                     try:
@@ -259,7 +266,7 @@ class Writer:
         if self._key is True:
             raise ExportError("this file has computed keys; pass key= to gx.open or to write")
         if isinstance(self._key, str):
-            key = field_of(item, self._key)
+            key = field_of(item, self._key, self._stand_ins is not None)
             if key is None and is_item(item):  # A property, say.
                 key = getattr(item, self._key, None)
         else:

@@ -57,6 +57,23 @@ cdef enum:
     MAX_COPY_HEIGHT = 32
     MAX_CLASS_NAME = 4096
 
+    # The marks that are added to the kind in a class's definition
+    FROM_STATE = 0x20
+    HAS_HIDDEN = 0x40
+    SHOWN_AS = 0x80
+
+    # The estimate of memory, in bytes: for a node, and for each of its parts
+    LIST_MEMORY = 80
+    ELEMENT_MEMORY = 8
+    DICT_MEMORY = 200
+    FIELD_MEMORY = 32
+    INSTANCE_MEMORY = 264
+    OTHER_NODE_MEMORY = 800  # a set, a deque, or a pydantic model with its set of fields
+    MEMBER_MEMORY = 64
+    ATOM_MEMORY = 112
+    NUMBER_MEMORY = 32
+    TEXT_MEMORY = 80
+
     # A name in a definition, and an instance's declared fields, count as their length shifted so.
     NAME_BITS = 10
     DECLARED_BITS = 6

@@ -210,7 +210,7 @@ def test_no_code_of_the_class_runs():
 
     items = [Watched("a"), Converted("a"), Validated(name="a"), Pair("a")]
     for cls in map(type, items):
-        for name in ("__init__", "__setattr__", "__setstate__", "__getstate__", "__reduce_ex__"):
+        for name in ("__init__", "__setattr__", "__setstate__"):
             type.__setattr__(cls, name, spy(name))
     loaded = round_trip(items, list(map(type, items)))
     assert [item.name for item in loaded] == ["a", "a!", "a", "a"]

@@ -7,6 +7,7 @@ cdef enum:
     ITEM_VALUES
     RECORD_FIELDS
     STATE  # the argument of an enum's or a hook's adapter
+    RESTORED  # the argument of the class's own __setstate__
 
 cdef class Builder:
     cdef object cls, adapter, stored

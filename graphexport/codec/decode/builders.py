@@ -12,9 +12,10 @@ from cython.cimports.graphexport.codec.encode.plans import slot_offsets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
 
 from graphexport.errors import FormatError
-from graphexport.model.adapters import OpaqueAdapter
 from graphexport.model.evolution import Evolution
-from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, Record
+from graphexport.model.kinds.pydantic import EXTRA
+from graphexport.model.kinds.scrapy import ITEM_ATTRIBUTES, VALUES
+from graphexport.model.record import Record
 from graphexport.model.registry import class_cache, remember
 
 _builders = cython.declare(dict, class_cache())
@@ -55,7 +56,7 @@ class Builder:
         if self.dict_role == b.ATTRIBUTES:
             _set_dict(instance, fields)
         elif self.dict_role == b.ITEM_VALUES:
-            _set_dict(instance, {"_values": fields})
+            _set_dict(instance, {VALUES: fields})
         elif self.dict_role == b.RECORD_FIELDS:
             instance.stored_class = self.stored
             instance.fields = fields
@@ -82,9 +83,11 @@ class Builder:
             _add_defaults(self, instance, fields)
         if self.completes:
             self.adapter.complete(instance)
-        if self.dict_role == b.ITEM_VALUES:
+        if self.dict_role == b.RESTORED:
+            self.adapter.restore(instance, fields)
+        elif self.dict_role == b.ITEM_VALUES:
             attributes = cython.cast(dict, fields).pop(ITEM_ATTRIBUTES, {})
-            if type(attributes) is not dict or "_values" in attributes:
+            if type(attributes) is not dict or VALUES in attributes:
                 raise FormatError("the attributes of an Item are not a dict of attributes")
             py.PyObject_GenericGetDict(instance, cython.NULL).update(attributes)
             merged += len(attributes)
@@ -106,7 +109,8 @@ def builder_for(stored: object, names: tuple[Any, ...], adapter: object) -> Buil
     """The builder of `adapter`'s class or, without one, of Records."""
     if adapter is None:
         return _state_builder(stored, None, names, b.RECORD_FIELDS)
-    if len(names) + len(cython.cast(tuple, stored)[2]) > _LARGEST_CACHED:
+    _, _, declared, hidden, _, _ = cython.cast(tuple, stored)
+    if len(names) + len(declared) + len(hidden) > _LARGEST_CACHED:
         return _make_builder(stored, names, adapter)
     key = (adapter, stored, names)
     builder = _builders.get(key)
@@ -131,25 +135,30 @@ def _state_builder(stored: Any, adapter: Any, names: tuple[str, ...], role: cyth
 @cython.cfunc
 def _make_builder(stored: Any, names: tuple[str, ...], adapter: Any) -> Builder:
     evolution = _evolution(stored, adapter)
-    if isinstance(adapter, OpaqueAdapter):
+    if adapter.is_opaque:
         return _state_builder(stored, adapter, names, b.STATE)
     targets, added = evolution.fit(names)
     builder: Builder = Builder(stored, adapter)
-    offsets = slot_offsets(adapter)
     fields = [*targets, *added]
-    keys = [name for name in fields if name is not None and name not in offsets]
-    if stored.declared != adapter.stored.declared and adapter.kind != "item":
-        present = set(keys)
-        keys = list(dict.fromkeys([*filter(present.__contains__, adapter.stored.declared), *keys]))
-    _lay_out(builder, fields, offsets, keys)
     builder.added = list(added.values())
+    if adapter.restores(stored):
+        _lay_out(builder, fields, {}, [name for name in fields if name is not None])
+        builder.dict_role, builder.needs_finish = b.RESTORED, True
+        builder.caches_hash = adapter.caches_hash
+        return builder
+    offsets = slot_offsets(adapter)
+    keys = [name for name in fields if name is not None and name not in offsets]
+    if stored.declared != adapter.declared and adapter.kind != "item":
+        present = set(keys)
+        keys = list(dict.fromkeys([*filter(present.__contains__, adapter.declared), *keys]))
+    _lay_out(builder, fields, offsets, keys)
     builder.caches_hash = adapter.caches_hash
     if adapter.kind == "item":
         builder.dict_role = b.ITEM_VALUES
     elif keys or adapter.kind == "model":
         builder.dict_role = b.ATTRIBUTES
     if adapter.kind == "tuple":
-        builder.blanks = ((None,) * len(adapter.stored.declared),)
+        builder.blanks = ((None,) * len(adapter.declared),)
     if adapter.kind == "model":
         _plan_model(builder, evolution, offsets, EXTRA in targets)
     builder.needs_finish = bool(added) or builder.is_model or ITEM_ATTRIBUTES in targets
@@ -211,13 +220,12 @@ def _set_slot(instance: object, offset: cython.Py_ssize_t, value: object) -> cyt
 def _plan_model(
     builder: Builder, evolution: Any, offsets: dict[str, int], has_extras: bool
 ) -> cython.int:
-    cls = builder.cls
     builder.is_model = True
-    builder.is_root_model = cls.__pydantic_root_model__  # whose class answers for unset slots
-    builder.model_slots = [offsets[EXTRA], offsets[PRIVATE], offsets[FIELDS_SET]]
+    builder.is_root_model = builder.adapter.is_root  # Its class answers for the unset slots.
+    extra, private, fields_set = [offsets[name] for name in builder.adapter.bookkeeping]
+    builder.model_slots = [extra, private, fields_set]
     builder.set_names = evolution.declared_targets
-    allows_extras = cls.model_config.get("extra") == "allow"
-    builder.completes = has_extras or allows_extras or bool(cls.__private_attributes__)
+    builder.completes = builder.adapter.needs_completing(has_extras)
     return 0
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.built as b
+import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.cpython.attributes import clear_order
 from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
@@ -106,6 +107,10 @@ def _clone(
     height: cython.int = min(built.flags.data[built.count - offset] & b.HEIGHT_MASK, most)
     is_dict: cython.bint = py.Py_TYPE(original) == cython.address(py.PyDict_Type)
     size: cython.Py_ssize_t = len(cython.cast(object, original))
+    if is_dict and size:
+        source.memory_left -= t.DICT_MEMORY + t.FIELD_MEMORY * size
+    else:
+        source.memory_left -= t.LIST_MEMORY + t.ELEMENT_MEMORY * size
     source.charge(size)
     clone = py.PyDict_Copy(original) if is_dict else py.PyList_GetSlice(original, 0, size)
     built.add(cython.cast(Object, clone), b.OWNED | height)

@@ -1,4 +1,4 @@
 cpdef tuple decode_block(
     object payload, object classes, object limits, Py_ssize_t count=*, dict known=*,
-    object keep=*, object first=*, bint lone=*, Py_ssize_t trap=*
+    object keep=*, object first=*, bint lone=*, object budget=*, Py_ssize_t trap=*
 )

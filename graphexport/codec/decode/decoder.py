@@ -14,10 +14,15 @@ from cython.cimports.graphexport.codec.decode.rebuild import (
     read_root,
 )
 from cython.cimports.graphexport.wire.buffer import recycle
+from cython.cimports.graphexport.wire.read.reader import TokenReader
 
 from graphexport.codec.decode.rebuild import Trapped
 from graphexport.errors import ClassError, FormatError, raise_located
+from graphexport.limits import LEAST_MEMORY, MEMORY_PER_BYTE
 from graphexport.model.standard.types import CONTAINERS, STANDARD
+
+_LEAST_MEMORY = cython.declare(cython.longlong, LEAST_MEMORY)
+_MEMORY_PER_BYTE = cython.declare(cython.longlong, MEMORY_PER_BYTE)
 
 # The spare one is taken out while in use, since a hook or another thread may import meanwhile.
 _idle = cython.declare(Rebuild, None)
@@ -33,13 +38,14 @@ def decode_block(
     keep: object = (),
     first: object = 0,
     lone: cython.bint = False,
+    budget: Any = None,
     trap: cython.Py_ssize_t = -1,
 ) -> tuple[Any, ...]:
     """Return a block's first `count` roots (or all), and the nodes numbered in `keep`.
 
     `known` gives the objects that stand in for aliased nodes, and `first` is the number of the
-    first root, for messages. All roots are built before any is handed out, so the caller cannot
-    change the source of a copy.
+    first root, for messages. A `budget` of memory is for blocks that are held together. All roots
+    are built before any is handed out, so the caller cannot change the source of a copy.
     """
     global _idle
     rebuild: Rebuild = _idle
@@ -52,9 +58,12 @@ def decode_block(
     try:
         _expect_aliases(rebuild, known)
         rebuild.source.open(payload, cython.cast(tuple, limits), lone)
+        _allow_memory(rebuild.source, budget, cython.cast(tuple, limits)[5], payload)
         rebuild.merges_left = rebuild.source.values_left
         rebuild.definitions.read(rebuild.source, classes)
         _read_roots(rebuild, roots, count, lone)
+        if budget is not None:
+            budget.left = rebuild.source.memory_left
         return roots, _kept(rebuild.built, keep)
     except BaseException as error:
         steps = _path(rebuild)
@@ -66,7 +75,9 @@ def decode_block(
         if not isinstance(error, Exception) or isinstance(error, MemoryError):
             raise
         if failed >= 0 and trap < 0:
-            steps = decode_block(payload, classes, limits, count, known, (), 0, lone, failed)[0]
+            steps = decode_block(
+                payload, classes, limits, count, known, (), 0, lone, budget, failed
+            )[0]
         position = None if lone else first + len(roots)  # type: ignore[operator]
         raise_located(error, steps, ClassError, position)
     finally:
@@ -94,6 +105,16 @@ def _read_roots(
         raise FormatError("the block holds no value")
     if count < 0 and not rebuild.source.streams.exhausted():
         raise FormatError("the block has bytes that belong to no value")
+    return 0
+
+
+@cython.cfunc
+def _allow_memory(source: TokenReader, budget: Any, limit: Any, payload: Any) -> cython.int:
+    if budget is not None:
+        source.memory_bound, source.memory_left = budget.bound, budget.left
+    else:
+        usual: cython.longlong = max(_LEAST_MEMORY, _MEMORY_PER_BYTE * len(payload))
+        source.memory_bound = source.memory_left = usual if limit is None else limit
     return 0
 
 

@@ -10,6 +10,7 @@ cdef class Shape:
     cdef dict template  # once a second dict has been met
     cdef Py_ssize_t uses
     cdef Py_ssize_t surcharge  # the values that an instance counts as, for its declared fields
+    cdef Py_ssize_t memory  # the estimate for one value of this shape
 
     cdef dict new_dict(self)
 

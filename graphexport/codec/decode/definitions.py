@@ -25,7 +25,7 @@ USES_TO_SHARE_KEYS = cython.declare(cython.Py_ssize_t, 256)
 class Shape:
     def __cinit__(self) -> None:
         self.names: tuple[str, ...] = ()
-        self.first = self.surcharge = self.uses = 0
+        self.first = self.surcharge = self.memory = self.uses = 0
         self.stored: Any = None
         self.builder: Any = None
         self.template: Any = None
@@ -70,13 +70,8 @@ class Definitions:
             source.claim(source.operand)
             size: cython.Py_ssize_t = source.operand
             if tag == t.DEFINE_CLASS:
-                kind = KINDS[_read_index(source, len(KINDS), "kind of class")]
-                name = _read_name(source)
-                if len(name) > t.MAX_CLASS_NAME:
-                    raise FormatError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
-                declared = tuple([_read_name(source) for _ in range(size)])
-                stored.append(tuple.__new__(StoredClass, (name, kind, declared)))
-                self.classes.meet(name)
+                stored.append(_read_class(source, size))
+                self.classes.meet(stored[-1][0])
             elif tag == t.DEFINE_INSTANCE:
                 _read_shape(self, source, stored[_read_index(source, len(stored), "class")], size)
             else:
@@ -102,12 +97,41 @@ class Definitions:
 
 
 @cython.cfunc
+def _read_class(source: TokenReader, size: cython.Py_ssize_t) -> Any:
+    marks: cython.int = _read_index(source, 2 * t.SHOWN_AS, "kind of class")
+    if marks % t.FROM_STATE >= len(KINDS):
+        raise FormatError("a definition names an unknown kind of class")
+    name = _read_name(source)
+    if len(name) > t.MAX_CLASS_NAME:
+        raise FormatError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
+    declared = tuple([_read_name(source) for _ in range(size)])
+    hidden: tuple[str, ...] = ()
+    if marks & t.HAS_HIDDEN:
+        size = _read_index(source, source.tokens_left + 1, "number of hidden fields")
+        source.claim(size)
+        hidden = tuple([_read_name(source) for _ in range(size)])
+    shown_as = _read_name(source) if marks & t.SHOWN_AS else None
+    kind, from_state = KINDS[marks % t.FROM_STATE], marks & t.FROM_STATE != 0
+    return tuple.__new__(StoredClass, (name, kind, declared, hidden, shown_as, from_state))
+
+
+@cython.cfunc
+def _shape_memory(stored: Any, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    if stored is None:
+        return t.DICT_MEMORY + t.FIELD_MEMORY * size if size else t.LIST_MEMORY
+    if stored[1] == "model":
+        return t.OTHER_NODE_MEMORY + t.FIELD_MEMORY * size + t.MEMBER_MEMORY * len(stored[2])
+    return t.INSTANCE_MEMORY + t.FIELD_MEMORY * size
+
+
+@cython.cfunc
 def _read_shape(
     definitions: Definitions, source: TokenReader, stored: Any, size: cython.Py_ssize_t
 ) -> cython.int:
     shape: Shape = Shape.__new__(Shape)
     shape.stored = stored
     shape.surcharge = 0 if stored is None else len(stored[2]) >> t.DECLARED_BITS
+    shape.memory = _shape_memory(stored, size)
     shape.first = definitions.columns.size // 2
     columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
     names = PyTuple_New(size)

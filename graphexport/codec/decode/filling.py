@@ -12,7 +12,7 @@ import cython.cimports.graphexport.codec.cpython.layout as py
 from graphexport.codec.hashing.members import HashBudget, are_simple
 from graphexport.errors import ClassError, FormatError, LimitError
 from graphexport.limits import Limits
-from graphexport.model.adapters import CACHED_HASH
+from graphexport.model.kinds.base import CACHED_HASH
 
 MAX_ROUNDS = 8
 """A key's hash can depend on a frozenset filled after it; each round mends one such step."""

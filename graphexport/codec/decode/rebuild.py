@@ -144,6 +144,7 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
         raise FormatError("a value has a shape that is not defined")
     shape: Shape = cython.cast(Shape, rebuild.definitions.shapes[number])
     size: cython.Py_ssize_t = len(shape.names)
+    rebuild.source.memory_left -= shape.memory
     rebuild.source.claim(size)
     frame: Frames
     if shape.stored is None:
@@ -188,6 +189,7 @@ def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) 
 def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) -> Frames:
     size: cython.size_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     code: cython.int = operand & (1 << t.CODE_BITS) - 1 if tag == t.STANDARD else -1
+    rebuild.source.memory_left -= _sequence_memory(code, min(size, 1 << 40))
     rebuild.source.claim(size)
     mode: cython.int = d.POSITIONS if tag == t.TUPLE or code >= _CONTAINERS else d.APPEND
     # User code can come upon an unfinished node, so it never holds NULL.
@@ -208,6 +210,15 @@ def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) ->
     frame.code = code
     frame.height = tag == t.LIST and not frame.aliased
     return frame
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sequence_memory(code: cython.int, size: cython.longlong) -> cython.longlong:
+    if code < 0:
+        return t.LIST_MEMORY + t.ELEMENT_MEMORY * size
+    return t.ATOM_MEMORY if code >= _CONTAINERS else t.OTHER_NODE_MEMORY + t.MEMBER_MEMORY * size
 
 
 @cython.cfunc
@@ -378,13 +389,12 @@ def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cytho
     fields: Object = frame.fields if frame.fields else py.Py_None
     if builder.dict_role == b.STATE:
         if builder.stored[1] == "custom":
-            rebuild.hook_states.append(cython.cast(dict, fields).get("state"))
-            if rebuild.filler is not None and rebuild.filler.has_untried():
-                _pad_instances(rebuild, frame)
-                rebuild.filler.fill_for_hook(frame.node)
+            _lend_state(rebuild, frame)
         made = builder.adapter.build(cython.cast(object, fields))
         cython.cast(Objects, rebuild.built.objects.data)[frame.node] = _hold(made)
     elif builder.needs_finish:
+        if builder.dict_role == b.RESTORED:
+            _lend_state(rebuild, frame)
         instance = cython.cast(object, frame.target)
         rebuild.merges_left -= builder.finish(instance, cython.cast(object, fields))
         if rebuild.merges_left < 0:
@@ -394,6 +404,16 @@ def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cytho
             )
         if builder.caches_hash:
             _filler(rebuild).hash_cachers.append(instance)
+    return 0
+
+
+@cython.cfunc
+def _lend_state(rebuild: Rebuild, frame: Frames) -> cython.int:
+    """The class's own code is about to get this frame's fields, and may look into or keep them."""
+    rebuild.hook_states += cython.cast(dict, frame.fields).values()
+    if rebuild.filler is not None and rebuild.filler.has_untried():
+        _pad_instances(rebuild, frame)
+        rebuild.filler.fill_for_hook(frame.node)
     return 0
 
 

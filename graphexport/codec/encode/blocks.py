@@ -54,7 +54,9 @@ class BlockWriter:
     unswept: cython.Py_ssize_t
     hub_writes: cython.Py_ssize_t
 
-    def __init__(self, level: int = 3, limits: Limits | None = None) -> None:
+    def __init__(
+        self, level: int = 3, limits: Limits | None = None, stand_ins: dict[int, Any] | None = None
+    ) -> None:
         check_level(level)
         self.limits = DEFAULT_LIMITS if limits is None else checked(limits)
         self.most_values, self.most_bytes = self.limits.values, self.limits.decoded_bytes
@@ -62,6 +64,7 @@ class BlockWriter:
         self.window = Window()
         self.encoder = Encoder()
         self.encoder.start(level, cython.cast(tuple, self.limits))
+        self.encoder.expander.stand_ins = self.window.expander.stand_ins = stand_ins
 
     def add(self, item: object) -> None:
         """Store `item` as it is now or, if that fails, nothing."""
@@ -141,7 +144,9 @@ class BlockWriter:
     def _weight(self) -> cython.Py_ssize_t:
         # Long text that equals an earlier one adds nothing to the block, but the window holds it.
         texts = self.encoder.tape.texts
-        return (self.encoder.tape.words.size + texts.total_size + (texts.repeated_size >> 3)) >> 3
+        size = self.encoder.tape.words.size + texts.total_size + (texts.repeated_size >> 3)
+        # Copies add nothing either, but a reader builds them, and must hold a whole block.
+        return (size >> 3) + (self.encoder.tape.unwritten >> 2)
 
     @cython.cfunc
     def _check_size(self) -> cython.int:

@@ -50,7 +50,7 @@ class Encoder(Walk):  # type: ignore[misc]
     @cython.cfunc
     def write_alone(self, root: object) -> cython.int:
         """Add a root that shares no node with any other."""
-        self.expander.trusts_refcounts = True
+        self.expander.trusts_refcounts = not self.expander.stand_ins
         try:
             return self.write(root, self.snapshot)
         except RefcountsMislead:
@@ -104,7 +104,8 @@ class Encoder(Walk):  # type: ignore[misc]
             self.copies.clear()
             self.tape.texts.close()
         self.tape.texts.unnumber()
-        return pack_block(self.tape, self.serial, self.level, self.limits, lone)
+        memory: cython.longlong = self.memory + t.DICT_MEMORY * self.nodes
+        return pack_block(self.tape, self.serial, self.level, self.limits, memory, lone)
 
     @cython.cfunc
     def clear(self) -> cython.int:
@@ -113,7 +114,7 @@ class Encoder(Walk):  # type: ignore[misc]
         self.expander.clear()
         self.copies.clear()
         recycle(cython.address(self.frames))
-        self.nodes = self.repeated_words = 0
+        self.nodes = self.repeated_words = self.memory = 0
         self.hash_budget = self.last_record = None
         if self.classes_by_name or self.class_numbers:
             self.class_numbers.clear()

@@ -10,6 +10,7 @@ cdef class Expander:
     cdef Stack parts
     cdef Stack names  # those of the last node's parts, if it is SHAPED
     cdef bint trusts_refcounts
+    cdef dict stand_ins  # by id, what to write in place of an object; unless None, serializers apply
 
     # The node expanded last
     cdef int tag
@@ -17,6 +18,7 @@ cdef class Expander:
     cdef object stored  # its StoredClass, or None
     cdef bint usual  # its fields are the usual ones of its plan, so `names` is left empty
     cdef bint temporary  # its parts may have been made for the occasion
+    cdef bint lends_state  # on import, its class's own code is given its parts
 
     cdef Py_ssize_t expand(self, Object node, Plan plan) except? -1
     cdef int push(self, Object value)

@@ -24,11 +24,13 @@ from cython.cimports.graphexport.codec.encode.nodes import Stack
 from cython.cimports.graphexport.codec.encode.plans import Plan, plan_for
 
 from graphexport.errors import ExportError
-from graphexport.model.record import EXTRA, FIELDS_SET, ITEM_ATTRIBUTES, PRIVATE, StoredClass
+from graphexport.model.kinds.pydantic import EXTRA, FIELDS_SET, PRIVATE
+from graphexport.model.kinds.scrapy import VALUES
+from graphexport.model.record import StoredClass
 
 KEPT_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 13)
 _FIELDS_SET = cython.declare(object, FIELDS_SET)
-_ITEM_ATTRIBUTE = cython.declare(tuple, ("_values",))
+_ITEM_ATTRIBUTE = cython.declare(tuple, (VALUES,))
 
 
 class RefcountsMislead(Exception):
@@ -40,7 +42,8 @@ class RefcountsMislead(Exception):
 class Expander:
     def __cinit__(self) -> None:
         self.parts = self.names = Stack(cython.NULL, 0, 0, 0)
-        self.trusts_refcounts = self.temporary = self.usual = False
+        self.trusts_refcounts = self.temporary = self.usual = self.lends_state = False
+        self.stand_ins: Any = None
         self.tag = 0
         self.plan: Any = None
         self.stored: Any = None
@@ -55,10 +58,12 @@ class Expander:
         """Push the parts of `node`, whose plan is from `find_plan`, and return how many."""
         before: cython.Py_ssize_t = self.parts.count
         _drop(cython.address(self.names), 0)
+        if self.stand_ins is not None and plan is not None and plan.serialized is not None:
+            plan = plan.serialized
         if self.plan is not plan:
             self.plan = plan
             self.stored = None if plan is None else plan.stored
-        self.temporary = self.usual = False
+        self.temporary = self.usual = self.lends_state = False
         self.tag = t.SHAPED
         if plan is not None:
             _push_planned(self, node, plan)
@@ -67,6 +72,8 @@ class Expander:
         elif not _push_fields(self, node):
             self.pin()
             return self.expand(node, plan_for(dict))
+        if self.stand_ins:
+            _substitute(self, before)
         return self.parts.count - before
 
     @cython.cfunc
@@ -95,6 +102,21 @@ class Expander:
         _empty(cython.address(self.names), KEPT_CAPACITY)
         _empty(cython.address(self.parts), KEPT_CAPACITY)
         self.plan = self.stored = None
+
+
+@cython.cfunc
+def _substitute(expander: Expander, first: cython.Py_ssize_t) -> cython.int:
+    """Replace the parts from `first` on by their stand-ins, where they have one."""
+    expander.pin()
+    i: cython.Py_ssize_t
+    for i in range(first, expander.parts.count):
+        part: Object = expander.parts.items[i]
+        stand_in = expander.stand_ins.get(cython.cast(cython.size_t, part))
+        if stand_in is not None:
+            expander.parts.items[i] = cython.cast(Object, stand_in)
+            py.Py_INCREF(expander.parts.items[i])
+            py.Py_DECREF(part)
+    return 0
 
 
 @cython.cfunc
@@ -249,19 +271,26 @@ def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
         _push_sequence(expander, cython.cast(Object, parts))
         expander.pin()
         expander.tag = t.STANDARD
-    elif plan.source == p.OPAQUE:
-        if plan.is_hook and expander.trusts_refcounts:
-            raise RefcountsMislead
-        expander.temporary = True
-        _push_state(expander, plan.adapter.state(node), 1)
     elif plan.source == p.RECORD:
         expander.stored = node.stored_class
         if type(expander.stored) is not StoredClass:
             raise ExportError("this Record's stored_class is not a StoredClass")
+        expander.lends_state = _lends_state(expander.stored)
         _push_state(expander, node.fields, 2)
     else:
-        _push_scrapy_item(expander, node)
+        # A computed state borrows from objects that the walk may reach by another way too.
+        if expander.trusts_refcounts and not plan.is_constant:
+            raise RefcountsMislead
+        expander.temporary, expander.lends_state = True, _lends_state(plan.stored)
+        _push_state(expander, plan.parts(node), 1)
     return 0
+
+
+@cython.cfunc
+@cython.inline
+def _lends_state(stored: object) -> bool:
+    _, kind, _, _, _, from_state = cython.cast(tuple, stored)
+    return from_state or kind == "custom"
 
 
 @cython.cfunc
@@ -388,18 +417,3 @@ def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.i
     value = _slot(model, plan, first + 2)
     fields_set = plan.fields_sets.stored(cython.cast(object, value)) if value else 0
     return 0 if fields_set is None else _push_named(expander, FIELDS_SET, fields_set)
-
-
-@cython.cfunc
-def _push_scrapy_item(expander: Expander, item: Any) -> cython.int:
-    attributes: dict[str, Any] = attributes_of(item)
-    if expander.trusts_refcounts and py.Py_REFCNT(cython.cast(Object, attributes)) > 2:
-        raise RefcountsMislead
-    _push_state(expander, attributes["_values"], 2)
-    if len(attributes) > 1:
-        skipped = {"_values", *expander.plan.skipped}
-        others = {name: value for name, value in attributes.items() if name not in skipped}
-        if others:
-            expander.temporary = True
-            _push_named(expander, ITEM_ATTRIBUTES, others)
-    return 0

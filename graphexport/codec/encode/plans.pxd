@@ -7,7 +7,7 @@ cdef enum:
     MODEL  # the same, with pydantic's state beside them
     SCRAPY_ITEM
     RECORD
-    OPAQUE  # behind an enum's or a hook's adapter
+    COMPUTED  # in the dict that `parts` makes of it
     ATOM
     CONTAINER
     SCALAR  # nowhere: bytes, a big integer, or a subclass of str, int or float
@@ -16,7 +16,9 @@ cdef class Plan:
     cdef int source
     cdef object cls, adapter, standard, stored, parts
     cdef int code
-    cdef bint has_dict, is_tuple, is_hook
+    cdef bint has_dict, is_tuple
+    cdef bint is_constant  # an instance never changes
+    cdef Plan serialized  # the plan that applies the class's serializers, if it has any
     cdef tuple slot_names, expected
     cdef frozenset skipped
     cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added

@@ -11,13 +11,11 @@ from cython.cimports.graphexport.codec.encode.fields_sets import FieldsSets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
 
 from graphexport.errors import ExportError
-from graphexport.model.adapters import OpaqueAdapter
-from graphexport.model.record import EXTRA, FIELDS_SET, PRIVATE, Record
+from graphexport.model.record import Record
 from graphexport.model.registry import adapter_for, class_cache, remember
 from graphexport.model.standard.types import Atom, standard_for
 
 _plans = cython.declare(dict, class_cache())
-_MODEL_SLOTS = (EXTRA, PRIVATE, FIELDS_SET)
 
 
 @cython.final
@@ -29,7 +27,8 @@ class Plan:
         self.adapter: Any = None
         self.standard: Any = None
         self.stored = self.parts = None
-        self.has_dict = self.is_tuple = self.is_hook = False
+        self.has_dict = self.is_tuple = self.is_constant = False
+        self.serialized: Any = None
         self.slot_names: tuple[str, ...] = ()
         self.expected: tuple[str, ...] = ()
         self.usual_names: tuple[str, ...] = ()
@@ -64,7 +63,7 @@ def slot_offsets(adapter: object) -> dict[Any, Any]:
         for name, member in described.slots.items()
     }
     if described.kind == "tuple":
-        for position, name in enumerate(described.stored.declared):
+        for position, name in enumerate(described.declared):
             offsets[name] = py.PyTuple_Type.tp_basicsize + position * cython.sizeof(py.Object)
     return offsets
 
@@ -83,33 +82,39 @@ def _make_plan(cls: Any) -> Plan:
     elif issubclass(cls, str | int | float) or cls is bytes:
         plan.source = p.SCALAR
     else:
-        raise ExportError(_refusal(cls))
+        raise _refusal(cls)
     return plan
 
 
 @cython.cfunc
 def _plan_standard(plan: Plan, standard: Any) -> None:
     plan.source = p.ATOM if isinstance(standard, Atom) else p.CONTAINER
+    plan.is_constant = plan.source == p.ATOM and plan.cls is not bytearray
     plan.code = standard.code
     plan.parts = standard.parts
 
 
 @cython.cfunc
 def _plan_instance(plan: Plan, adapter: Any) -> None:
+    adapter.check_storable()
     plan.stored = adapter.stored
-    plan.is_hook = adapter.kind == "custom"
+    plan.is_constant = adapter.kind == "enum"
+    if adapter.serializers and not adapter.is_opaque:
+        plan.serialized = Plan(plan.cls)
+        plan.serialized.stored = adapter.stored_serialized
+        plan.serialized.source, plan.serialized.parts = p.COMPUTED, adapter.serialized_state
     plan.is_tuple = adapter.kind == "tuple"
-    plan.has_dict = adapter.has_dict
-    if isinstance(adapter, OpaqueAdapter):
-        plan.source = p.OPAQUE
+    plan.has_dict, plan.parts = adapter.has_dict, adapter.state
+    if adapter.computes_state:
+        plan.source = p.COMPUTED
         return
     plan.source = {"model": p.MODEL, "item": p.SCRAPY_ITEM}.get(adapter.kind, p.ATTRIBUTES)
     offsets = slot_offsets(adapter)
-    own = _MODEL_SLOTS if plan.source == p.MODEL else ()
-    plan.fields_sets = FieldsSets(adapter.stored.declared) if own else None
+    own = adapter.bookkeeping if plan.source == p.MODEL else ()
+    plan.fields_sets = FieldsSets(adapter.declared) if own else None
     # A class that declares no fields is expected to have those that its instances have had.
     had = [name for name in shared_names(plan.cls) if name not in offsets]
-    in_order = dict.fromkeys([*(adapter.stored.declared or had), *offsets])
+    in_order = dict.fromkeys([*(adapter.declared or had), *offsets])
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
     plan.expected = tuple(name for name in stored if name not in offsets)
@@ -120,9 +125,10 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
         cython.cast(cython.pointer[cython.Py_ssize_t], place)[0] = offsets[name]
 
 
-def _refusal(cls: type) -> str:
+def _refusal(cls: Any) -> ExportError:
     name = f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
     hooks = "gx.register(cls, encode=..., decode=...)"
+    hint = f"use gx.register(cls), or {hooks}"
     if cls.__module__ == "builtins" or issubclass(cls, dict | list | set | tuple | bytes | type):
-        return f"cannot export a value of type {name}; convert it, or use {hooks}"
-    return f"cannot export a value of type {name}; use gx.register(cls), or {hooks}"
+        hint = f"convert it, or use {hooks}"
+    return ExportError(f"cannot export a value of type {name}", hint=hint)

@@ -1,1 +1,1 @@
-cpdef bytes encode_value(object value, int level, object limits, bint lone)
+cpdef bytes encode_value(object value, int level, object limits, bint lone, dict stand_ins=*)

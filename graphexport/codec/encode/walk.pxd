@@ -17,7 +17,7 @@ cdef struct Frame:
     uint64_t hash  # of the subtree so far
     Py_ssize_t weight  # what a copy would save: 1 for a number, more for text
     int height  # of a subtree that may be copied; 0 for any other
-    int hooks  # hooked instances around it, itself included
+    int hooks  # the instances around it, itself included, that lend their state to their class
     bint is_hook
 
 cdef class Walk:
@@ -37,6 +37,7 @@ cdef class Walk:
     cdef object last_record  # the StoredClass that the Records' plan has the number of
     cdef dict open_hooks
     cdef long long hash_spent  # by the current root
+    cdef long long memory  # at most what a reader counts for instances and standard types
 
 ctypedef Frame* Frames
 

@@ -43,7 +43,7 @@ class Walk:
         self.copies = Copies()
         self.frames = empty()
         self.nodes = self.repeated_words = self.most_words = self.level = 0
-        self.stamp = self.hash_spent = 0
+        self.stamp = self.hash_spent = self.memory = 0
         self.limits: Any = ()
         self.hash_budget: Any = None
         self.last_record: Any = None
@@ -259,7 +259,8 @@ def _write_ref(walk: Walk, frame: Frames, number: cython.Py_ssize_t) -> cython.i
     if frame.hooks and number in walk.open_hooks:
         raise ExportError(
             f"the state of a {walk.open_hooks[number]} leads back to that instance, so its "
-            "decode hook could never be given a finished state; register the class without hooks"
+            "decode hook could never be given a finished state",
+            hint="register the class without hooks",
         )
     frame.height = 0
     distance: uint64_t = walk.nodes - 1 - number
@@ -278,16 +279,17 @@ def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bi
     start: cython.Py_ssize_t = walk.tape.words.size >> 3
     if walk.nodes & 0xFFF == 0xFFF:
         _check_progress(walk, start)
-    is_hook: cython.bint = expander.temporary and expander.plan.is_hook
+    is_hook: cython.bint = expander.temporary and expander.stored[1] == "custom"
+    if expander.plan is not None:
+        walk.memory += t.OTHER_NODE_MEMORY + t.MEMBER_MEMORY * size
     if is_hook:
         walk.open_hooks[walk.nodes] = expander.stored.name
-    # A decode hook may change what it is given, so nothing inside one is the source of a copy.
+    # A class's code may change the state that it is given, so none of that is the source of a copy.
     plain: cython.bint = expander.plan is None and expander.tag != t.TUPLE and new and not hooks
     frame: Frames = _push_frame(walk)
     base: cython.Py_ssize_t = end - size
-    frame[0] = Frame(
-        base, base, end, walk.nodes, start, word, 0, 0, plain, hooks + is_hook, is_hook
-    )
+    hooks += expander.lends_state
+    frame[0] = Frame(base, base, end, walk.nodes, start, word, 0, 0, plain, hooks, is_hook)
     walk.nodes += 1
     _put(walk, frame, word)
     return frame
@@ -358,17 +360,19 @@ def _class_number(walk: Walk, stored: Any, plan: Plan) -> cython.Py_ssize_t:
     cls = plan.cls
     if plan.source != p.RECORD and walk.classes_by_name.setdefault(stored[0], cls) is not cls:
         raise ExportError(
-            f"two different classes are named {stored.name}, and would be read back as one; "
-            "give each a name of its own with gx.register(cls, name=...)"
+            f"two different classes are named {stored.name}, and would be read back as one",
+            hint="give each a name of its own with gx.register(cls, name=...)",
         )
     number = walk.class_numbers.get(stored)
     if number is None:
-        name, kind, declared = cython.cast(tuple, stored)
-        if type(name) is not str or [field for field in declared if type(field) is not str]:
+        name, kind, declared, hidden, shown_as, from_state = cython.cast(tuple, stored)
+        if [text for text in (name, *declared, *hidden, shown_as or "") if type(text) is not str]:
             raise ExportError("the names of a class and its fields must be strings")
         if len(name) > t.MAX_CLASS_NAME:
             raise ExportError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
-        number = walk.tape.define_class(name, KINDS.index(kind), declared)
+        number = walk.tape.define_class(
+            name, KINDS.index(kind), declared, hidden, shown_as, from_state
+        )
         walk.class_numbers[stored] = number
     return number
 

@@ -2,7 +2,6 @@
 
 import cython
 import cython.cimports.graphexport.codec.cpython.layout as py
-import cython.cimports.graphexport.codec.encode.plans as p
 import cython.cimports.graphexport.codec.identity.entries as e
 from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.encode.nodes import Expander
@@ -58,10 +57,7 @@ class Entries:
         _hold(self, cython.address(cls), 1)
         _hold(self, cython.address(stored), 1)
         plan = expander.plan
-        entry.constant = plan is not None and (
-            (plan.source == p.ATOM and plan.cls is not bytearray)
-            or (plan.source == p.OPAQUE and not plan.is_hook)
-        )
+        entry.constant = plan is not None and plan.is_constant
         if not entry.constant:
             entry.size = size
             _hold(self, expander.parts.items + expander.parts.count - size, size)

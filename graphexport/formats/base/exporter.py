@@ -8,7 +8,7 @@ from typing import IO, Any, ClassVar, NoReturn, Self
 
 from graphexport.errors import ExportError, GraphExportError, LimitError, OptionError
 from graphexport.formats.base import files
-from graphexport.formats.base.fields import Fields, Serializer
+from graphexport.formats.base.fields import Fields
 from graphexport.formats.base.graph import Linker
 from graphexport.formats.base.notation import Notation, encode_text
 from graphexport.formats.base.output import Output
@@ -17,6 +17,7 @@ from graphexport.formats.base.selection import MISSING, Columns, Names, Selectio
 from graphexport.formats.base.source import Entry, Source, items_of
 from graphexport.formats.base.tree import Expander
 from graphexport.limits import DEFAULT_LIMITS, Limits
+from graphexport.model.kinds.base import Serializer
 
 BUFFER_BYTES = 1 << 22
 """A buffer is written when it holds this much, however few items that is."""
@@ -66,6 +67,7 @@ class Exporter:
         not_null: Names | None = None,
         unique: Names | None = None,
         provenance: bool = False,
+        hidden: bool = False,
         append: bool = False,
         atomic: bool = False,
         level: int | None = None,
@@ -79,7 +81,7 @@ class Exporter:
         self.mode, self.buffer_size = mode, 1 if mode == "stream" else buffer_size
         self.append, self.atomic, self.level = append, atomic, level
         self.limits, self.on_error = limits, on_error
-        self.fields = Fields(export_empty_fields)
+        self.fields = Fields(export_empty_fields, hidden)
         self.selection = Selection(
             self.fields, fields_to_export, serializers, where, not_null, unique, provenance
         )
@@ -170,6 +172,7 @@ class Exporter:
             self.resources.close()
             if self.position:
                 self.selection.warn_of_unknown_names()
+            self.fields.warn_of_hidden()
 
     def abandon(self, error: BaseException) -> None:
         """End the export, and leave a path as it was before the start."""

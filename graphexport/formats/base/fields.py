@@ -1,69 +1,59 @@
-"""Read an item's fields as Scrapy's exporters do: with serializers, and empty ones on request."""
+"""An item as a text format or a table shows it."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
-from graphexport.errors import ExportError
-from graphexport.model import Record, field_reader, is_item, public_fields
-
-Serializer = Callable[[Any], Any]
+from graphexport.model import Record, all_fields, is_item, shown
+from graphexport.model.registry import adapter_for
+from graphexport.model.views import declared_fields
 
 
 class Fields:
-    def __init__(self, include_empty: bool = False) -> None:
-        self.include_empty = include_empty
-        self._declared: dict[type, dict[str, Mapping[str, Any]]] = {}
-        self._serializers: dict[type, dict[str, Serializer]] = {}
+    """With `hidden`, every stored field is shown as it is, whatever its class would dump."""
 
-    def of(self, item: Any) -> dict[str, Any]:
-        """The fields of an instance of an item class, in a new dict."""
-        values = public_fields(item)
-        serialize(values, self.serializers(type(item)))
-        if self.include_empty:
-            declared = item.declared if type(item) is Record else self.declared(type(item))
-            return dict.fromkeys(declared) | values
-        return values
+    def __init__(self, include_empty: bool = False, hidden: bool = False) -> None:
+        self.include_empty, self.hidden = include_empty, hidden
+        self._left_out: dict[str, tuple[str, ...]] = {}
+        """For each class that was met as Records, the fields that it marked as hidden."""
+
+    def of(self, item: Any) -> Any:
+        """An instance of an item class as a new dict, or as the one value that it wraps."""
+        if self.hidden:
+            fields = all_fields(item)
+        else:
+            fields = shown(item)
+            if type(item) is Record and item.stored_class.hidden:
+                self._left_out[item.class_name] = item.stored_class.hidden
+        if self.include_empty and type(fields) is dict:
+            return dict.fromkeys(self._unset(item)) | fields
+        return fields
 
     def row(self, item: Any) -> dict[Any, Any]:
         """Any item as a new dict. What has no fields becomes the one field "value"."""
-        if isinstance(item, dict):
-            return dict(item)
         if is_item(item):
-            return self.of(item)
+            item = self.of(item)
         return dict(item) if isinstance(item, Mapping) else {"value": item}
 
-    def declared(self, cls: type) -> dict[str, Mapping[str, Any]]:
-        """The metadata of each field that `cls` declares."""
-        if cls not in self._declared:
-            self._declared[cls] = _metadata(cls) if field_reader(cls) else {}
-        return self._declared[cls]
+    def changes(self, cls: type) -> bool:
+        """Whether the options or the serializers of `cls` alter the fields of its instances."""
+        adapter = adapter_for(cls)
+        return self.include_empty or bool(adapter and adapter.serializers)
 
-    def serializers(self, cls: type) -> dict[str, Serializer]:
-        found = self._serializers.get(cls)
-        if found is None:
-            found = self._serializers[cls] = {
-                name: metadata["serializer"]
-                for name, metadata in self.declared(cls).items()
-                if "serializer" in metadata
-            }
-        return found
+    def warn_of_hidden(self) -> None:
+        for name, hidden in self._left_out.items():
+            warnings.warn(
+                f"left out {', '.join(hidden):.200} of {name:.200}, which that class excludes or "
+                "serializes; give the class in types=, or ask for the stored values with --hidden",
+                stacklevel=3,
+            )
 
-
-def serialize(values: dict[str, Any], serializers: Mapping[str, Serializer]) -> None:
-    for name, serializer in serializers.items():
-        if name in values:
-            try:
-                values[name] = serializer(values[name])
-            except Exception as error:
-                raise ExportError(f"the serializer of {name!r} failed: {error!r}") from error
-
-
-def _metadata(cls: Any) -> dict[str, Mapping[str, Any]]:
-    if hasattr(cls, "__attrs_attrs__"):
-        return {field.name: field.metadata for field in cls.__attrs_attrs__}
-    if hasattr(cls, "__dataclass_fields__"):
-        from dataclasses import fields
-
-        return {field.name: field.metadata for field in fields(cls)}
-    scrapy_fields = getattr(cls, "fields", None)
-    return scrapy_fields if issubclass(cls, Mapping) and isinstance(scrapy_fields, dict) else {}
+    def _unset(self, item: Any) -> list[str]:
+        """The declared fields in their order, less those that are set and yet not shown."""
+        held, dumped = all_fields(item), shown(item)
+        is_left_out = not self.hidden and type(dumped) is dict
+        return [
+            name
+            for name in declared_fields(item)
+            if not is_left_out or name in dumped or name not in held
+        ]

@@ -58,7 +58,8 @@ class Notation:
             if type(value) in _MOMENTS and adapter_for(type(value)) is None:
                 return value.isoformat()
             if is_item(value):
-                return fields.of(value)
+                value = fields.of(value)
+                continue
             other = stand_in(value)
             if other is value:
                 return self._converted(value)

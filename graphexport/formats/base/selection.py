@@ -7,12 +7,13 @@ from typing import Any
 from xxhash import xxh3_128_intdigest
 
 from graphexport.errors import ExportError, OptionError
-from graphexport.formats.base.fields import Fields, Serializer, serialize
+from graphexport.formats.base.fields import Fields
 from graphexport.formats.base.notation import Notation, text_of
 from graphexport.formats.base.source import Entry
 from graphexport.formats.base.tree import Expander
 from graphexport.limits import DEFAULT_LIMITS
 from graphexport.model import is_item, stand_in
+from graphexport.model.kinds.base import Serializer, serialized
 
 Names = str | Iterable[str]
 Columns = Mapping[str, str] | Iterable[str]
@@ -70,7 +71,7 @@ class Selection:
         if not self.reshapes:
             return entry.item
         if self.columns is None:
-            serialize(row, self._serializers)
+            serialized(row, self._serializers)
             return row
         return self._chosen(row, self.columns)
 
@@ -104,7 +105,7 @@ class Selection:
 
     def _chosen(self, row: dict[Any, Any], columns: dict[str, str]) -> dict[str, Any]:
         found = {name: value for name in columns if (value := self._find(row, name)) is not MISSING}
-        serialize(found, self._serializers)
+        serialized(found, self._serializers)
         chosen = {
             output: found.get(name)
             for name, output in columns.items()

@@ -1,18 +1,15 @@
 """`.gx` as a feed format."""
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import IO, Any, Self
 
 from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter
 
-from graphexport.errors import GraphExportError
 from graphexport.integrations.scrapy.logs import brief, is_printable
 from graphexport.integrations.scrapy.rows import Rows
-from graphexport.integrations.scrapy.serializers import call_edited
 from graphexport.store.writer import FLUSH_AFTER, Key, Writer
 
 logger = logging.getLogger(__name__)
@@ -39,6 +36,7 @@ class GraphItemExporter(BaseItemExporter):
         self.crawler: Crawler | None = None
         self._options: dict[str, Any] = {"key": key, "level": level, "flush_after": flush_after}
         self._held: list[Any] | None = [] if snapshot else None
+        self._stand_ins: dict[int, Any] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
@@ -59,12 +57,14 @@ class GraphItemExporter(BaseItemExporter):
             self._held.append(item)
             return
         try:
-            self._rows.write(item, self.writer.write)
+            self.writer.write(self._row(item))
         except Exception as error:
             # Scrapy would add the item's repr to the error, which for a graph may never end.
             if self.crawler is None or is_printable(item):
                 raise
             self._report(error, item)
+        finally:
+            self._stand_ins.clear()
 
     def finish_exporting(self) -> None:
         with self.writer:
@@ -77,45 +77,37 @@ class GraphItemExporter(BaseItemExporter):
 
     @cached_property
     def writer(self) -> Writer:
-        return Writer(self.file, "w", **self._options)
+        return Writer(self.file, "w", stand_ins=self._stand_ins, **self._options)
 
     @cached_property
     def _rows(self) -> Rows:
         """Made late, since a subclass may set `fields_to_export` after this `__init__`."""
         return Rows(self, type(self).serialize_field is not GraphItemExporter.serialize_field)
 
+    def _row(self, item: Any) -> Any:
+        """What to write for `item`. Links to the item lead to the same, while that is written."""
+        row = self._stand_ins.get(id(item)) or self._rows.of(item)
+        if row is not item:
+            self._stand_ins[id(item)] = row
+        return row
+
     def _write_held(self, items: list[Any]) -> list[tuple[Exception, Any]]:
         """Store all that can be stored, and return the rest with their errors."""
         faults: list[tuple[Exception, Any]] = []
-        self._held = []
-        try:
-            rows, edits = self._rows.prepare(items)
-        except Exception:  # A serializer failed, and only single writes tell whom that affects.
-            for item in items:
-                try:
-                    self._rows.write(item, self.writer.write)
-                except Exception as error:
-                    faults.append((error, item))
-            return faults
-        rest = _Draining(rows)
-        while rest:
+        self._held, rows, originals = [], [], []
+        for item in items:
             try:
-                call_edited(edits, self.writer.write_all, rest)
-            except GraphExportError as error:
-                if isinstance(error, OSError):
-                    raise
-                faults.append((error, items[-len(rest) - 1]))
+                rows.append(self._row(item))
+                originals.append(item)
+            except Exception as error:
+                faults.append((error, item))
+        self.writer.write_all(
+            rows, on_error=lambda e: faults.append((e, originals[e.position or 0]))
+        )
+        self._stand_ins.clear()
         return faults
 
     def _report(self, error: Exception, item: Any) -> None:
         logger.error("Left an item out of the .gx feed: %s\n%s", error, brief(item))
         if self.crawler is not None:
             self.crawler.stats.inc_value("graphexport/failed_count")
-
-
-class _Draining(deque[Any]):
-    """Has a length, to be one snapshot; and after an error, holds the items yet to come."""
-
-    def __iter__(self) -> Iterator[Any]:
-        while self:
-            yield self.popleft()

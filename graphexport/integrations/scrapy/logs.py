@@ -6,10 +6,11 @@ from typing import Any
 
 from scrapy.logformatter import LogFormatter, LogFormatterResult
 
-from graphexport.integrations.scrapy.serializers import Serializers
-from graphexport.model import is_item, public_fields
+from graphexport.model import all_fields, is_item
+from graphexport.model.children import children, has_children
 
-_MOST_LEVELS = 20
+_EMPTY_TUPLE = ()
+_MOST_LEVELS = 10
 """An Item's repr formats each Item in it more than once, so even a chain is exponential."""
 
 
@@ -28,7 +29,16 @@ class GraphLogFormatter(LogFormatter):
 
 def is_printable(item: Any) -> bool:
     """Whether the repr of `item` ends, in time that is in proportion to it."""
-    return _is_tree(item, _MOST_LEVELS)
+    level = [item]
+    seen: set[int] = set()
+    for _ in range(_MOST_LEVELS):
+        nodes = [node for node in level if has_children(node) and node is not _EMPTY_TUPLE]
+        count = len(seen)
+        seen.update(map(id, nodes))
+        if not nodes or len(seen) - count < len(nodes):
+            return not nodes
+        level = [child for node in nodes for _, child in children(node)]
+    return False
 
 
 class _Shown:
@@ -58,10 +68,9 @@ class _Brief(reprlib.Repr):
 
     def repr_instance(self, value: Any, level: int) -> str:
         if is_item(value) or isinstance(value, Mapping):
-            fields = public_fields(value) if is_item(value) else dict(value)
+            fields = all_fields(value) if is_item(value) else dict(value)
             return f"{type(value).__name__}({self.repr_dict(fields, level)})"
         return super().repr_instance(value, level)
 
 
 brief = _Brief().repr
-_is_tree = Serializers().is_tree

@@ -1,7 +1,6 @@
 """An item pipeline that keeps one keyed file over many crawls, with provenance."""
 
 import datetime as dt
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -13,7 +12,6 @@ from scrapy.utils.url import strip_url
 
 from graphexport.errors import ExportError, GraphExportError
 from graphexport.files.urls import local_path
-from graphexport.integrations.scrapy.serializers import Serializers, call_edited
 from graphexport.store.writer import Writer
 
 SOURCE_KEY = "_source"
@@ -29,7 +27,6 @@ class GraphPipeline:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self._key = crawler.settings.get("GRAPHEXPORT_KEY") or None
-        self._serializers = Serializers()
         self._fetched: WeakKeyDictionary[Response, dt.datetime] = WeakKeyDictionary()
 
     @classmethod
@@ -48,6 +45,7 @@ class GraphPipeline:
             settings.get("GRAPHEXPORT_MODE", "a"),
             key=True if self._key == SOURCE_KEY else self._key,
             level=settings.getint("GRAPHEXPORT_LEVEL", 3),
+            stand_ins={},
         )
         self.crawler.signals.connect(self._note_time, signals.response_received)
         self.crawler.signals.connect(self._store, signals.item_scraped)
@@ -62,8 +60,7 @@ class GraphPipeline:
 
     def _store(self, item: Any, response: object) -> None:
         try:
-            edits = self._serializers.edits([item], {})
-            call_edited(edits, partial(self._write, response=response), item)
+            self._write(item, response)
         except GraphExportError:
             self.crawler.stats.inc_value("graphexport/failed_count")
             raise

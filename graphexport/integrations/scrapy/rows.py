@@ -1,114 +1,65 @@
 """What a feed writes for an item: the item itself, unless the feed's options reshape it."""
 
-import copy
-from collections.abc import Callable, Mapping
-from gc import is_tracked
+from collections.abc import Mapping
 from typing import Any
 
-import cython
-from itemadapter import is_item
-from scrapy import Item
+import itemadapter
 
-from graphexport.integrations.scrapy.serializers import Serializers, call_edited, put, values_of
-from graphexport.model import field_reader
+from graphexport.model import Record
+from graphexport.model.kinds.base import Adapter, serialized
 from graphexport.model.registry import adapter_for
 
-_DICT = cython.declare(cython.int, 0)
-_ITEM = cython.declare(cython.int, 1)
-_INSTANCE = cython.declare(cython.int, 2)
-_FOREIGN = cython.declare(cython.int, 3)
-"""An item that only Scrapy knows: of a subclass of dict, or with an adapter of its own."""
-_HOOKED = cython.declare(cython.int, 4)
-_OTHER = cython.declare(cython.int, 5)
 
-
-@cython.final
-@cython.cclass
 class Rows:
-    _exporter: Any
-    _needs_exporter: cython.bint
-    """Whether the fields must come from Scrapy's `get_serialized_fields`, which is slow."""
-    _columns: Any
-    """Each chosen field with its name in the feed; None for all fields."""
-    _serializers: Any
-    _edits: Any
-    _kinds: dict[type, int]
+    """The writer applies serializers by itself, so a row is needed only for the feed's options."""
 
-    def __init__(self, exporter: Any, is_customized: Any) -> None:
-        self._exporter, self._kinds, self._serializers = exporter, {}, Serializers()
-        self._edits = self._serializers.edits
+    def __init__(self, exporter: Any, is_customized: bool) -> None:
+        self._exporter = exporter
         self._needs_exporter = is_customized or exporter.export_empty_fields
+        """Whether the fields must come from Scrapy's `get_serialized_fields`, which is slow."""
         chosen = exporter.fields_to_export
-        if isinstance(chosen, Mapping):
-            self._columns = list(chosen.items())
-        elif chosen is not None:
-            self._columns = [(name, name) for name in chosen]
+        if chosen is not None and not isinstance(chosen, Mapping):
+            chosen = {name: name for name in chosen}
+        self._columns: Mapping[str, str] | None = chosen
+        self._unchanged: set[type] = set()
 
-    def write(self, item: Any, write: Callable[[Any], None]) -> None:
-        row = self._row(item)
-        if row is item:
-            edits = self._edits([row], {}) if is_tracked(row) else None
-        elif is_tracked(row if type(row) is dict else values_of(row)):
-            edits = self._edits([row], {id(item): row})
-        else:
-            edits = None  # It holds only scalars.
-        if edits:
-            call_edited(edits, write, row)
-        else:
-            write(row)
-
-    def prepare(self, items: list[Any]) -> tuple[list[Any], list[Any]]:
-        """The row for each item, and what to change in the graph while they are written."""
-        rows: dict[int, Any] = {}
-        for item in items:
-            if id(item) not in rows and (row := self._row(item)) is not item:
-                rows[id(item)] = row
-        items = [rows.get(id(item), item) for item in items]
-        return items, self._edits(items, rows)
-
-    @cython.cfunc
-    def _row(self, item: Any) -> Any:
-        known = self._kinds.get(type(item))
-        kind: cython.int = (
-            self._kinds.setdefault(type(item), _kind(item)) if known is None else known
-        )
-        is_whole: cython.bint = self._columns is None and not self._needs_exporter
-        if kind == _OTHER or (is_whole and kind != _FOREIGN):
+    def of(self, item: Any) -> Any:
+        cls = type(item)
+        if cls in self._unchanged:
             return item
-        if self._needs_exporter or kind in (_FOREIGN, _HOOKED):
-            return _like(item, kind, dict(self._exporter.get_serialized_fields(item)))
-        values = item if kind == _DICT else values_of(item)
-        own = self._serializers.of(type(item))
-        fields = {}
-        for name, output in self._columns:
-            if name in values:
-                fields[output] = own[name](values[name]) if name in own else values[name]
-        return _like(item, kind, fields)
+        adapter = adapter_for(cls)
+        is_dict = isinstance(item, dict) and cls.__module__ in ("builtins", "collections")
+        is_known = is_dict or adapter is not None
+        is_whole = self._columns is None and not self._needs_exporter
+        has_fields = is_dict or (adapter is not None and not adapter.is_opaque)
+        if (is_whole and is_known) or not (has_fields or itemadapter.is_item(item)):
+            self._unchanged.add(cls)
+            return item
+        if self._needs_exporter or not has_fields:
+            fields = dict(self._exporter.get_serialized_fields(item))
+        else:
+            fields = self._chosen(item, adapter)
+        return self._in_class(item, adapter, fields) if adapter and has_fields else fields
 
+    def _chosen(self, item: Any, adapter: Adapter | None) -> dict[str, Any]:
+        assert self._columns is not None
+        values = item
+        if adapter is not None:
+            held = adapter.fields(item)
+            values = {name: held[name] for name in self._columns if name in held}
+            serialized(values, adapter.serializers)
+        return {output: values[name] for name, output in self._columns.items() if name in values}
 
-def _kind(item: Any) -> int:
-    cls = type(item)
-    if isinstance(item, dict) and cls.__module__ in ("builtins", "collections"):
-        return _DICT
-    if field_reader(cls) is not None:
-        return _ITEM if isinstance(item, Item) else _INSTANCE
-    if not is_item(item):
-        return _OTHER
-    return _FOREIGN if adapter_for(cls) is None else _HOOKED
-
-
-@cython.cfunc
-def _like(item: Any, kind: cython.int, fields: dict[str, Any]) -> Any:
-    """These fields in the class of `item`, if that can hold them and no others; else as a dict."""
-    if kind == _ITEM and fields.keys() <= type(item).fields.keys():
-        row = object.__new__(type(item))
-        state: dict[str, Any] = row.__dict__
-        state.update(item.__dict__)
-        state["_values"] = fields
-        return row
-    if kind == _INSTANCE and fields.keys() == values_of(item).keys():
-        row = copy.copy(item)
-        for name, value in fields.items():
-            put(row, name, value)
-        return row
-    return fields
+    def _in_class(self, item: Any, adapter: Adapter, fields: dict[str, Any]) -> Any:
+        """These fields as a Record of the item's class, if that can hold them; else as they are."""
+        state = adapter.state(item)
+        declared = adapter.metadata().keys() or set(adapter.declared)
+        if adapter.new_fields_stay_unset:
+            fits = fields.keys() <= declared
+        else:
+            fits = fields.keys() == state.keys() & declared
+        if not fits:
+            return fields
+        keeps_others = self._columns is None
+        others = {name: state[name] for name in state if keeps_others and name not in declared}
+        return Record(adapter.stored_serialized, fields | others)

@@ -1,14 +1,16 @@
 """An order for set members that depends on neither the hash seed nor addresses."""
 
 from collections import deque
-from collections.abc import Collection
-from itertools import groupby
+from collections.abc import Collection, Iterable
+from itertools import groupby, islice
 from typing import Any
 
+from graphexport.model.children import MAPPINGS, SETS, Child, children, has_children
 from graphexport.model.record import Record
 from graphexport.model.registry import adapter_for
 from graphexport.model.standard.sorting import sorted_rows
-from graphexport.model.views import class_name, is_item, public_fields, stand_in
+from graphexport.model.views import class_name, is_item, stand_in
+from graphexport.paths import KEY
 
 _VALUES_COMPARED_FIRST = 3
 _VALUES_COMPARED = 64
@@ -33,6 +35,11 @@ def in_stable_order(members: Collection[Any]) -> list[Any]:
     return ordered
 
 
+def stable_children(value: Any, hidden: bool = True) -> Iterable[Child]:
+    """`children`, with a set's members in the order in which they are stored."""
+    return enumerate(in_stable_order(value)) if type(value) in SETS else children(value, hidden)
+
+
 def _key(member: Any, budget: int) -> list[tuple[str, Any]]:
     """The first `budget` values of `member`, as pairs that compare with any other member's."""
     key: list[tuple[str, Any]] = []
@@ -44,7 +51,7 @@ def _key(member: Any, budget: int) -> list[tuple[str, Any]]:
             queue.append(value)
         else:
             key.append(_describe(value, budget))
-            queue.extend(_children(value, budget - len(key) - len(queue)))
+            queue.extend(_first_values(value, budget - len(key) - len(queue)))
     return key
 
 
@@ -64,13 +71,10 @@ def _describe(value: Any, budget: int) -> tuple[str, Any]:
     return "other", (cls.__name__, len(value) if cls in (tuple, list, dict) else 0)
 
 
-def _children(value: Any, most: int) -> list[Any]:
-    if most <= 0:
+def _first_values(value: Any, most: int) -> list[Any]:
+    if most <= 0 or type(value) in SETS or not has_children(value):
         return []
-    if is_item(value):
-        return list(public_fields(value).values())[:most]
-    if isinstance(value, tuple | list):
-        return list(value[:most])
-    if isinstance(value, dict):
-        return [part for pair, _ in zip(value.items(), range(most), strict=False) for part in pair]
-    return []
+    first = islice(children(value), most)
+    if type(value) in MAPPINGS:
+        return [part for step, child in first for part in (step, child) if part is not KEY]
+    return [child for _, child in first]

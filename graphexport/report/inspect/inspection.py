@@ -8,7 +8,7 @@ from typing import Any
 
 from graphexport.codec.decode.usage import field_bytes
 from graphexport.limits import DEFAULT_LIMITS, Limits
-from graphexport.model import Record, class_name, public_fields
+from graphexport.model import Record, all_fields, class_name
 from graphexport.report.nodes import MAPPINGS, has_parts, parts
 from graphexport.report.text import counted, printable, summary, table
 from graphexport.report.walk import Graph
@@ -80,7 +80,7 @@ def _classes(graph: Graph) -> list[Report]:
             name = node.class_name
             if name not in fields:
                 fields[name] = Counter(dict.fromkeys(node.declared, 0))
-            fields[name].update(list(public_fields(node)))
+            fields[name].update(list(all_fields(node)))
         elif type(node) in MAPPINGS:
             name = type(node).__name__
             fields.setdefault(name, Counter()).update(key for key in node if type(key) is str)

@@ -34,6 +34,7 @@ cdef class TokenReader:
     cdef size_t text_tokens
     cdef Buffer recent
     cdef long long values_left  # that the limits allow, beyond one for each token
+    cdef long long memory_left, memory_bound  # by the estimate in tokens.pxd
     cdef Py_ssize_t tokens_left  # that no container has claimed as its parts
     cdef Buffer* nodes  # the objects that references stand for; if NULL, they are structure
 

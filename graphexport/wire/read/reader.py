@@ -8,6 +8,7 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
 from cython.cimports.cpython.ref import Py_XDECREF
+from cython.cimports.cpython.unicode import PyUnicode_GET_LENGTH, PyUnicode_KIND
 from cython.cimports.graphexport.wire.buffer import (
     Cursor,
     empty,
@@ -28,6 +29,7 @@ from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
 
 from graphexport.errors import FormatError, LimitError
+from graphexport.limits import too_much_memory
 from graphexport.wire.compression import decompress
 
 STRUCTURE = object()
@@ -45,6 +47,7 @@ class TokenReader:
         self.texts = empty()
         self.recent = empty()
         self.last_text = self.last_ref = self.values_left = self.tokens_left = 0
+        self.memory_left = self.memory_bound = 1 << 62
         self.nodes = cython.NULL
         self.count = self.tag = self.operand = self.text_tokens = 0
         self.referred = False
@@ -93,6 +96,8 @@ class TokenReader:
         The caller takes over the references in `run`, and sets `count` back to 0.
         """
         self.tag, self.referred = -1, False
+        if self.memory_left < 0:
+            raise too_much_memory(self.memory_bound)
         first = cython.cast(cython.pointer[Column], self.streams.columns.data)
         if self.streams.serial:
             return _read_run(self, min(most, MAX_RUN), first, cython.NULL, True)
@@ -135,6 +140,8 @@ class TokenReader:
                 "the block expands to more values than Limits.values and Limits.expansion allow",
                 limits=("values", "expansion"),
             )
+        if self.memory_left < 0:
+            raise too_much_memory(self.memory_bound)
         return 0
 
     @cython.cfunc
@@ -282,21 +289,22 @@ def _shared_number(source: TokenReader, tag: cython.int, operand: uint64_t) -> O
     Keeping it from the first time on would cost a visit to each unique number, to let it go.
     """
     if not source.recent.size:
-        return _number(tag, operand)
+        return _number(source, tag, operand)
     code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
     recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
     if recent.operand != operand or recent.tag != tag:
         Py_XDECREF(recent.number)
         recent[0] = Recent(operand, tag, cython.NULL)
-        return _number(tag, operand)
+        return _number(source, tag, operand)
     if not recent.number:
-        recent.number = _number(tag, operand)
+        recent.number = _number(source, tag, operand)
     s.Py_INCREF(recent.number)
     return recent.number
 
 
 @cython.cfunc
-def _number(tag: cython.int, operand: uint64_t) -> Object:
+def _number(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+    source.memory_left -= t.NUMBER_MEMORY
     if tag == t.UINT:
         return s.PyLong_FromUnsignedLongLong(operand)
     if tag == t.INT:
@@ -358,11 +366,19 @@ def _new_text(
         Object, text
     )
     source.texts.size += cython.sizeof(Object)
+    source.memory_left -= t.TEXT_MEMORY + _text_size(text, operand)
     s.Py_INCREF(cython.cast(Object, text))
     if tag == t.ENDED_STR or tag == t.RENUMBERED:
         column.models[column.strings % t.MODELS] = cython.cast(Object, text)
         column.strings += 1
     return cython.cast(Object, text)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _text_size(text: object, stored: uint64_t) -> cython.longlong:
+    return PyUnicode_GET_LENGTH(text) * PyUnicode_KIND(text) if type(text) is str else stored
 
 
 @cython.cfunc

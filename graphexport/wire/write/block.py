@@ -15,8 +15,12 @@ from cython.cimports.graphexport.wire.write.tape import Tape
 from cython.cimports.libc.string import memcpy, memset
 
 from graphexport.errors import LimitError
+from graphexport.limits import LEAST_MEMORY, MEMORY_PER_BYTE
 from graphexport.wire.compression import compress, compress_pieces
 from graphexport.wire.frames import SIGNATURE, VALUE_FRAME
+
+_LEAST_MEMORY = cython.declare(cython.longlong, LEAST_MEMORY)
+_MEMORY_PER_BYTE = cython.declare(cython.longlong, MEMORY_PER_BYTE)
 
 MIN_COMPRESSED_BYTES = cython.declare(cython.Py_ssize_t, 256)
 MIN_COLUMN_WEIGHT = cython.declare(cython.Py_ssize_t, 256)
@@ -43,10 +47,17 @@ def _least(a: cython.double, b: cython.double) -> cython.longlong:
 
 @cython.cfunc
 def pack_block(
-    tape: Tape, serial: SerialLayout, level: cython.int, limits: tuple[Any, ...], lone: cython.bint
+    tape: Tape,
+    serial: SerialLayout,
+    level: cython.int,
+    limits: tuple[Any, ...],
+    node_memory: cython.longlong,
+    lone: cython.bint,
 ) -> bytes:
     """Return a block's payload or, for a `lone` value, the whole file around it."""
     values: cython.Py_ssize_t = (tape.definitions.size + tape.words.size) // 8 + tape.unwritten
+    memory: cython.longlong = node_memory + (t.FIELD_MEMORY + t.NUMBER_MEMORY) * values
+    memory += t.TEXT_MEMORY * tape.texts.count + 4 * tape.texts.total_size
     layout: cython.int = t.SERIAL
     size: cython.Py_ssize_t
     packed: Any = None
@@ -72,6 +83,8 @@ def pack_block(
 
     stored: cython.Py_ssize_t = 1 + (size if packed is None else len(packed))
     padding: cython.Py_ssize_t = _padding(stored, size, values, limits, lone)
+    if memory > _LEAST_MEMORY:  # A block cannot be read in pieces, so it must fit the bound.
+        padding = max(padding, memory // _MEMORY_PER_BYTE + 1 - stored)
     length: cython.Py_ssize_t = padding + stored
     block: bytes = (
         open_frame(VALUE_FRAME, length, SIGNATURE)

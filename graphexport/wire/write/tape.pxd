@@ -25,7 +25,7 @@ cdef class Tape:
     cdef Py_ssize_t unwritten  # values that a reader builds, beyond one for each word
     cdef uint32_t guesses[1024]
 
-    cdef Py_ssize_t define_class(self, str name, int kind, tuple declared)
+    cdef Py_ssize_t define_class(self, str name, int kind, tuple declared, tuple hidden, str shown_as, bint from_state)
     cdef Py_ssize_t shape(self, Py_ssize_t owner, PyObject** names, Py_ssize_t size) except? -1
     cdef str name(self, Py_ssize_t shape, Py_ssize_t position)
     cdef Mark mark(self) noexcept

@@ -38,12 +38,24 @@ class Tape:
 
     @cython.cfunc
     def define_class(
-        self, name: str, kind: cython.int, declared: tuple[Any, ...]
+        self,
+        name: str,
+        kind: cython.int,
+        declared: tuple[Any, ...],
+        hidden: tuple[Any, ...],
+        shown_as: str | None,
+        from_state: cython.bint,
     ) -> cython.Py_ssize_t:
+        marks: cython.int = t.FROM_STATE if from_state else 0
+        marks |= (t.HAS_HIDDEN if hidden else 0) | (t.SHOWN_AS if shown_as is not None else 0)
         _define(self, t.DEFINE_CLASS, len(declared))
-        _define(self, t.UINT, kind)
-        for text in (name, *declared):
-            _define(self, t.STR, self.texts.add_str(cython.cast(cython.pointer[PyObject], text)))
+        _define(self, t.UINT, kind | marks)
+        _define_names(self, (name, *declared))
+        if hidden:
+            _define(self, t.UINT, len(hidden))
+            _define_names(self, hidden)
+        if shown_as is not None:
+            _define_names(self, (shown_as,))
         self.class_count += 1
         return self.class_count - 1
 
@@ -119,6 +131,13 @@ def _define(tape: Tape, tag: cython.int, operand: uint64_t) -> cython.int:
     word[0] = operand << 8 | tag
     if tag == t.STR:
         tape.unwritten += tape.texts.find(operand).size >> t.NAME_BITS
+    return 0
+
+
+@cython.cfunc
+def _define_names(tape: Tape, names: tuple[Any, ...]) -> cython.int:
+    for name in names:
+        _define(tape, t.STR, tape.texts.add_str(cython.cast(cython.pointer[PyObject], name)))
     return 0
 
 
