@@ -49,7 +49,7 @@ $(VENV)/installed-bench: $(VENV)/installed-dev
 	@touch $@
 
 bench: build $(VENV)/installed-bench
-	$(BIN)/python -m benchmarks.engine $(if $(DATA),"$(DATA)") $(ARGS)
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 INPUTS ?= 1000000
 SEED ?= 0

@@ -1,1 +1,1 @@
-"""Benchmarks. Run each from the repository root, as `python -m benchmarks.NAME`."""
+"""The benchmarks. Run `python -m benchmarks --help` from the repository root."""

@@ -1,4 +1,4 @@
-"""A small part of what benchmarks/kills.py does."""
+"""A small part of what the benchmark suite `kills` does."""
 
 import errno
 import io
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 import graphexport as gx
-from benchmarks import kills
+from tests.support import kills
 from tests.support.item_files import page, read, write_run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")

@@ -1,5 +1,6 @@
 """Seeded data in shapes that the real files lack. It has been used in profiling too."""
 
+import dataclasses
 import itertools
 import json
 import random
@@ -8,9 +9,15 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from benchmarks.instances import Draft
-
 START = datetime(2025, 3, 1, tzinfo=UTC)
+
+
+@dataclasses.dataclass(eq=False)
+class Draft:
+    """An instance to be. Its class has every field that any draft of that name has."""
+
+    class_name: str
+    fields: dict[str, Any]
 
 
 class Faker(random.Random):
@@ -38,12 +45,12 @@ def parsed(value: Any) -> Any:
     return json.loads(json.dumps(value))
 
 
-def logs() -> list[dict]:
+def logs(count: int) -> list[dict]:
     fake = Faker("logs")
     routes = [f"/api/v2/{fake.text(1, 2, '/')}" for _ in range(60)]
     clients = [".".join(str(fake.randrange(256)) for _ in range(4)) for _ in range(900)]
     records, now = [], START
-    for _ in range(20_000):
+    for _ in range(count):
         now += timedelta(milliseconds=fake.expovariate(1 / 40))
         status = fake.choices([200, 201, 304, 404, 500], [80, 5, 8, 5, 2])[0]
         record = {
@@ -61,7 +68,7 @@ def logs() -> list[dict]:
     return parsed(records)
 
 
-def rows() -> list[list]:
+def rows(count: int) -> list[list]:
     fake = Faker("rows")
     cities = [fake.text(1, 2).title() for _ in range(300)]
     return parsed(
@@ -75,15 +82,15 @@ def rows() -> list[list]:
                 fake.gauss(0, 1),
                 None if fake.random() < 0.8 else fake.text(1, 3),
             ]
-            for number in range(40_000)
+            for number in range(count)
         ]
     )
 
 
-def lockfile() -> dict:
+def lockfile(count: int) -> dict:
     """Dicts used as maps: few of their keys recur in the same order."""
     fake = Faker("lockfile")
-    names = sorted({fake.text(2, 3, "-") for _ in range(5000)})
+    names = sorted({fake.text(2, 3, "-") for _ in range(count)})
 
     def version() -> str:
         return f"{fake.randrange(6)}.{fake.randrange(20)}.{fake.randrange(10)}"
@@ -101,7 +108,7 @@ def lockfile() -> dict:
     )
 
 
-def articles() -> list[dict]:
+def articles(count: int) -> list[dict]:
     fake = Faker("articles")
     return [
         {
@@ -113,11 +120,11 @@ def articles() -> list[dict]:
             "summary": f"“{fake.text(15, 40)}” — {fake.text(2, 2).title()}",
             "tags": [fake.text(1, 1) for _ in range(fake.randrange(6))],
         }
-        for _ in range(1500)
+        for _ in range(count)
     ]
 
 
-def shop() -> list[Draft]:
+def shop(count: int) -> list[Draft]:
     """Products with shared brands, and a category tree whose links run both ways."""
     fake = Faker("shop")
     brands = [
@@ -131,7 +138,7 @@ def shop() -> list[Draft]:
         if parent:
             parent.fields["children"].append(aisles[-1])
     products = []
-    for number in range(8000):
+    for number in range(count):
         name = fake.text(2, 6)
         fields = {
             "url": f"https://shop.example/p/{name.replace(' ', '-')}-{41_000 + number}",
@@ -148,14 +155,14 @@ def shop() -> list[Draft]:
     return products
 
 
-def forum() -> list[Draft]:
+def forum(count: int) -> list[Draft]:
     """Threads of comments that point at their parents, by users who follow one another."""
     fake = Faker("forum")
     users = [Draft("User", {"id": fake.uuid(), "login": fake.text(2, 2, "_")}) for _ in range(600)]
     for user in users:
         user.fields["follows"] = [fake.skewed(users) for _ in range(fake.randrange(8))]
     threads = []
-    for _ in range(500):
+    for _ in range(count):
         posts: list[Draft] = []
         for _ in range(fake.randint(1, 40)):
             parent = fake.choice(posts) if posts else None
@@ -173,5 +180,6 @@ def forum() -> list[Draft]:
     return threads
 
 
-PLAIN = {make.__name__: make for make in (logs, rows, lockfile, articles)}
-GRAPHS = {make.__name__: make for make in (shop, forum)}
+# Each generator with its full count.
+PLAIN = {logs: 20_000, rows: 40_000, lockfile: 5000, articles: 1500}
+GRAPHS = {shop: 8000, forum: 500}

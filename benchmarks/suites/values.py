@@ -1,4 +1,4 @@
-"""Rows for one whole value: `dumps`, `loads`, `dump` and `load`."""
+"""One whole value of each kind of item: `dumps`, `loads`, `dump` and `load`."""
 
 import functools
 import os
@@ -7,32 +7,26 @@ from pathlib import Path
 from typing import Any
 
 import graphexport as gx
-from benchmarks import contestants
-from benchmarks.contestants import OURS, PICKLE, Contestant
-from benchmarks.interfaces.inputs import KINDS, classes_of, postings
-from benchmarks.interfaces.rows import SLOW, Row, Works
+from benchmarks import peers
+from benchmarks.inputs.postings import KINDS, classes_of, postings
+from benchmarks.measure import OURS, Works
+from benchmarks.peers import PICKLE, Contestant
+from benchmarks.rows import SLOW, Row, print_rows, synced
+from benchmarks.settings import Settings
+
+JOBS = {"dumps": peers.exports, "loads": peers.imports}
 
 
 @functools.cache
 def _peers(kind: str) -> list[Contestant]:
     """Those that give this kind of item back, sharing included."""
     sample = postings(200, kind)
-    return [peer for peer in contestants.peers(classes_of(kind)) if not peer.failure(sample)]
+    return [peer for peer in peers.peers(classes_of(kind)) if not peer.failure(sample)]
 
 
-def _entrants(kind: str, level: int) -> dict[str, Contestant]:
-    peers = {f"{peer.name}#{n}": peer.under_zstd(level) for n, peer in enumerate(_peers(kind))}
-    return {OURS: contestants.ours(classes_of(kind), level), **peers}
-
-
-def dumps(kind: str, level: int, count: int, _: Path) -> Works:
-    items = postings(count, kind)
-    return {name: partial(one.dumps, items) for name, one in _entrants(kind, level).items()}
-
-
-def loads(kind: str, level: int, count: int, _: Path) -> Works:
-    items, entrants = postings(count, kind), _entrants(kind, level)
-    return {name: partial(one.loads, one.dumps(items)) for name, one in entrants.items()}
+def in_memory(job: str, kind: str, level: int, count: int, _: Path) -> Works:
+    others = [peer.under_zstd(level) for peer in _peers(kind)]
+    return JOBS[job]([peers.ours(classes_of(kind), level), *others], postings(count, kind))
 
 
 def loads_records(count: int, _: Path) -> Works:
@@ -63,25 +57,26 @@ def load(count: int, folder: Path) -> Works:
 
 def _replace(path: Path, peer: Contestant, value: Any) -> None:
     """The usual way to keep the old file whole until the new one is on the disk."""
-    with open(draft := f"{path}.tmp", "wb") as file:
-        file.write(peer.dumps(value))
-        file.flush()
-        os.fsync(file.fileno())
+    synced(draft := path.with_suffix(".tmp"), lambda file: file.write(peer.dumps(value)))
     os.replace(draft, path)
 
 
 ROWS = [
     *(
-        Row(f"{job.__name__}, zstd: {kind}", partial(job, kind, 3))
+        Row(f"{job}, zstd: {kind}", partial(in_memory, job, kind, 3))
         for kind in ("dict", "attrs")
-        for job in (dumps, loads)
+        for job in JOBS
     ),
     *(
-        Row(f"{job.__name__}, raw: {kind}", partial(job, kind, 0), SLOW)
+        Row(f"{job}, raw: {kind}", partial(in_memory, job, kind, 0), SLOW)
         for kind in KINDS
-        for job in (dumps, loads)
+        for job in JOBS
     ),
     Row("loads, raw: as records", loads_records, SLOW),
     Row("dump to a path", dump, SLOW),
     Row("load from a path", load, SLOW),
 ]
+
+
+def run(settings: Settings) -> None:
+    print_rows(ROWS, settings)

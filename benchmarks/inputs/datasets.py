@@ -1,25 +1,23 @@
 """The values that benchmarks run on: JSON files of a folder, and generated data.
 
-    for dataset in find(folder, kinds=["plain", "attrs"]):
-        value, classes = dataset.build()
-
 Five well-known files are also linked into graphs of class instances, as `LINKERS` describes.
 Their records become instances; what a record holds otherwise stays dicts and lists.
 """
 
-import argparse
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import generated
-from benchmarks.instances import CLASS_KINDS, Draft, realise
+from benchmarks.inputs import generated
+from benchmarks.inputs.classes import realise
+from benchmarks.inputs.generated import Draft
+from benchmarks.settings import Settings
 
-KINDS = ("plain", *CLASS_KINDS)
+CLASS_KINDS = ("attrs", "dataclass", "pydantic")
 JSON_FILE = re.compile(r"(.+)\.(json|jsonl|ndjson|jl)(\.gz)?")
 
 
@@ -134,34 +132,37 @@ def _linked(name: str, path: Path) -> Any:
     return LINKERS[name](read_json(path))
 
 
-def find(folder: Path | None, kinds: Iterable[str] = KINDS, only: str = "") -> list[Dataset]:
-    """The folder's datasets, then the generated ones; `only` is a pattern for name or group."""
-    paths = sorted(folder.iterdir()) if folder else []
+def _plain(path: Path, settings: Settings) -> Any:
+    value = read_json(path)
+    return value[: settings.count(len(value))] if settings.quick and type(value) is list else value
+
+
+def find(settings: Settings, kinds: Iterable[str] = ("plain", *CLASS_KINDS)) -> list[Dataset]:
+    """The folder's datasets, then the generated ones."""
+    paths = sorted(settings.data.iterdir()) if settings.data else []
     files = [(match[1], path) for path in paths if (match := JSON_FILE.fullmatch(path.name))]
-    found = [Dataset(name, "plain", "files", partial(read_json, path)) for name, path in files]
+    found = [
+        Dataset(name, "plain", "files", partial(_plain, path, settings)) for name, path in files
+    ]
     found += [
         Dataset(name, kind, "files", partial(_linked, name, path))
         for name, path in files
         if name in LINKERS
         for kind in CLASS_KINDS
     ]
-    found += [Dataset(name, "plain", "untuned", make) for name, make in generated.PLAIN.items()]
     found += [
-        Dataset(name, kind, "untuned", make)
-        for name, make in generated.GRAPHS.items()
-        for kind in CLASS_KINDS
+        Dataset(make.__name__, kind, "untuned", partial(make, settings.count(count)))
+        for makers, their_kinds in ((generated.PLAIN, ["plain"]), (generated.GRAPHS, CLASS_KINDS))
+        for make, count in makers.items()
+        for kind in their_kinds
     ]
-    return [
-        dataset
-        for dataset in found
-        if dataset.kind in kinds and (re.search(only, dataset.name) or only == dataset.group)
-    ]
+    return [each for each in found if each.kind in kinds and settings.wants(each.title)]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The arguments of `find`, as `data`, `kind` and `only`."""
-    parser.add_argument("data", nargs="?", type=Path, help="a folder of JSON and JSON Lines files")
-    parser.add_argument("-k", "--kind", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument(
-        "-o", "--only", default="", help='a pattern for names of datasets, "files" or "untuned"'
-    )
+def feeds(settings: Settings, files_only: bool = False) -> Iterator[tuple[Dataset, list[dict]]]:
+    """The datasets that are lists of dicts, each with its items."""
+    for dataset in find(settings, ["plain"]):
+        if dataset.group == "files" or not files_only:
+            value = dataset.source()
+            if type(value) is list and value and all(type(item) is dict for item in value):
+                yield dataset, value

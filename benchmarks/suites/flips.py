@@ -1,10 +1,9 @@
-"""What one flipped bit does to each format: python -m benchmarks.flips.
+"""What one flipped bit does to each format.
 
 Each try reads a copy of the same records with one bit flipped, in a forked process with capped
 memory and time, since some readers crash or take a damaged length at its word.
 """
 
-import argparse
 import io
 import os
 import random
@@ -17,42 +16,29 @@ import cbor2
 import msgpack
 
 import graphexport as gx
-from benchmarks.contestants import Contestant, ours, peers
-from benchmarks.measure import print_table
+from benchmarks import peers
+from benchmarks.inputs.items import records
+from benchmarks.peers import Contestant
+from benchmarks.settings import Settings
+from benchmarks.tables import print_table
 
 OUTCOMES = ("error", "right", "wrong, with no error", "crash or hang")
 ERROR, RIGHT, WRONG, CRASH = range(4)
 
 
-def records() -> list[dict[str, Any]]:
-    chance = random.Random(0)
-    words = ["red", "oak", "desk", "lamp", "small", "steel", "garden", "chair", "set", "wool"]
-    return [
-        {
-            "url": f"https://shop.test/products/{chance.randrange(10**6)}",
-            "name": " ".join(chance.sample(words, 3)),
-            "price": chance.randrange(10**5) / 100,
-            "stock": chance.randrange(500),
-            "sold": chance.random() < 0.5,
-            "tags": chance.sample(words, chance.randrange(4)),
-        }
-        for _ in range(200)
-    ]
-
-
 def _item_file(items: list[Any]) -> bytes:
     file = io.BytesIO()
-    with gx.open(file, "w", key="url", clock=lambda: 1e9, run_id=0) as out:
+    with gx.open(file, "w", key="url") as out:
         out.write_all(items)
     return file.getvalue()
 
 
 def contestants() -> list[Contestant]:
     return [
-        ours([], 3),
-        ours([], 0)._replace(name="graphexport, level 0"),
+        peers.ours([], 3),
+        peers.ours([], 0)._replace(name="graphexport, level 0"),
         Contestant("graphexport, item file", _item_file, gx.loads),
-        *peers([]),
+        *peers.peers([]),
         Contestant("msgpack", msgpack.packb, msgpack.unpackb),
         Contestant("CBOR", cbor2.dumps, cbor2.loads),
     ]
@@ -87,16 +73,9 @@ def flip_bits(contestant: Contestant, value: Any, tries: int) -> Counter[int]:
     return counts
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tries", type=int, default=2000, help="for each format")
-    tries = parser.parse_args().tries
-    rows = []
+def run(settings: Settings) -> None:
+    tries, rows = settings.count(2000), []
     for contestant in contestants():
         counts = flip_bits(contestant, records(), tries)
         rows.append([contestant.name, *(f"{counts[kind] / tries:.1%}" for kind in range(4))])
     print_table(f"One flipped bit, in {tries:,} tries each", ["format", *OUTCOMES], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Rows for the other formats, beside a bare loop over the format's usual library."""
+"""The other formats, beside a bare loop over each format's usual library."""
 
 import csv
 import io
@@ -17,10 +17,10 @@ import msgpack
 import orjson
 
 import graphexport as gx
-from benchmarks.contestants import OURS
-from benchmarks.interfaces.inputs import flat_postings, postings
-from benchmarks.interfaces.item_files import anew
-from benchmarks.interfaces.rows import SLOW, Row, Works
+from benchmarks.inputs.postings import flat_postings, postings
+from benchmarks.measure import OURS, Works
+from benchmarks.rows import SLOW, Row, anew, print_rows
+from benchmarks.settings import Settings
 from graphexport.formats import open_exporter, read_value
 
 Items = list[dict[str, Any]]
@@ -170,3 +170,7 @@ ROWS = [
         for suffix in ("gx", "jsonl")
     ),
 ]
+
+
+def run(settings: Settings) -> None:
+    print_rows(ROWS, settings)

@@ -1,6 +1,7 @@
-"""Rows for item files. Peers store uncompressed pickles, in a stream or in SQLite."""
+"""Item files, beside uncompressed pickles in a stream or in SQLite."""
 
 import io
+import itertools
 import os
 import pickle
 import random
@@ -10,33 +11,27 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import graphexport as gx
-from benchmarks import datasets
-from benchmarks.contestants import OURS, PICKLE
-from benchmarks.interfaces.inputs import RICH, classes_of, postings
-from benchmarks.interfaces.rows import LARGE, SLOW, Row, Works
+from benchmarks.inputs import datasets
+from benchmarks.inputs.datasets import Dataset
+from benchmarks.inputs.items import KEYS, TYPES, products, read_each, readings, write_each
+from benchmarks.inputs.postings import RICH, classes_of, postings
+from benchmarks.measure import OURS, Works, race
+from benchmarks.peers import PICKLE, pickle_each
+from benchmarks.rows import LARGE, SLOW, Row, anew, print_rows, synced
+from benchmarks.settings import Settings
+from benchmarks.tables import against, print_table
 
 Make = Callable[[int], list[Any]]
 
-TYPES = [*classes_of("attrs"), *classes_of(RICH)]
+POSTINGS = [*classes_of("attrs"), *classes_of(RICH)]
 LOOKUPS = 1000
 UPSERT = (
     "INSERT INTO items VALUES (?, ?) "
     "ON CONFLICT (key) DO UPDATE SET item = excluded.item WHERE item != excluded.item"
 )
-
-
-def write_each(target: Any, items: list[Any], mode: str = "w", key: str | None = None) -> None:
-    with gx.open(target, mode, key=key) as out:
-        for item in items:
-            out.write(item)
-
-
-def pickle_each(file: IO[bytes], items: list[Any]) -> None:
-    for item in items:
-        pickle.dump(item, file, 5)
 
 
 def unpickle_each(path: Path) -> Iterator[Any]:
@@ -56,18 +51,6 @@ def upsert(path: Path, items: list[Any]) -> None:
         database.executemany(UPSERT, ((item.url, pickle.dumps(item, 5)) for item in items))
 
 
-def anew(path: Path) -> Path:
-    path.unlink(missing_ok=True)
-    return path
-
-
-def _synced(path: Path, fill: Callable[[IO[bytes]], Any]) -> None:
-    with anew(path).open("wb") as file:
-        fill(file)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def write(make: Make, count: int, _: Path) -> Works:
     items = make(count)
     return {
@@ -80,7 +63,7 @@ def write_to_path(count: int, folder: Path) -> Works:
     items = postings(count)
     return {
         OURS: lambda: write_each(anew(folder / "ours"), items),
-        "pickle": partial(_synced, folder / "peer", partial(pickle_each, items=items)),
+        "pickle": lambda: synced(anew(folder / "peer"), partial(pickle_each, items=items)),
     }
 
 
@@ -97,13 +80,11 @@ def write_all(count: int, _: Path) -> Works:
 def iterate(make: Make, count: int, folder: Path, **options: Any) -> Works:
     items = make(count)
     write_each(folder / "ours", items)
-    _synced(folder / "peer", partial(pickle_each, items=items))
-
-    def ours() -> None:
-        with gx.open(folder / "ours", **options) as reader:
-            deque(reader, 0)
-
-    return {OURS: ours, "pickle": lambda: deque(unpickle_each(folder / "peer"), 0)}
+    synced(folder / "peer", partial(pickle_each, items=items))
+    return {
+        OURS: partial(read_each, folder / "ours", **options),
+        "pickle": lambda: deque(unpickle_each(folder / "peer"), 0),
+    }
 
 
 def keyed_write(count: int, folder: Path) -> Works:
@@ -139,7 +120,7 @@ def look_up(by_key: bool, lookups: int, count: int, folder: Path, runs: int = 1)
     query = f"SELECT item FROM items WHERE {'key = ?' if by_key else 'rowid = ? + 1'}"
 
     def ours() -> list[Any]:
-        with gx.open(folder / "ours", types=TYPES) as reader:
+        with gx.open(folder / "ours", types=POSTINGS) as reader:
             return list(map(reader.get if by_key else reader.__getitem__, wanted))
 
     def peer() -> list[Any]:
@@ -150,19 +131,6 @@ def look_up(by_key: bool, lookups: int, count: int, folder: Path, runs: int = 1)
     return {OURS: ours, "sqlite3": peer}
 
 
-def rows_of(folder: Path) -> Iterator[Row]:
-    """Item by item, for each file that holds a list."""
-    for dataset in datasets.find(folder, ["plain"], "files"):
-        if type(value := dataset.build()[0]) is list and value:
-            make, large = partial(_first, dataset), min(len(value), LARGE)
-            yield Row(f"write: {dataset.name}", partial(write, make), large)
-            yield Row(f"iterate: {dataset.name}", partial(iterate, make), large)
-
-
-def _first(dataset: datasets.Dataset, count: int) -> list[Any]:
-    return dataset.build()[0][:count]
-
-
 _dicts, _rich = partial(postings, kind="dict"), partial(postings, kind=RICH)
 
 ROWS = [
@@ -171,7 +139,7 @@ ROWS = [
     Row(f"write: {RICH}", partial(write, _rich), SLOW),
     Row("write to a path", write_to_path, SLOW),
     Row("write_all", write_all),
-    Row("iterate: attrs", partial(iterate, postings, types=TYPES)),
+    Row("iterate: attrs", partial(iterate, postings, types=POSTINGS)),
     Row("iterate: dict", partial(iterate, _dicts)),
     Row("iterate: as records", partial(iterate, postings, unknown="record"), SLOW),
     Row("keyed write", keyed_write),
@@ -182,3 +150,51 @@ ROWS = [
     Row(f"open, {LOOKUPS:,} lookups by position", partial(look_up, False, LOOKUPS)),
     Row(f"open, {LOOKUPS:,} lookups by key", partial(look_up, True, LOOKUPS)),
 ]
+
+
+def run(settings: Settings) -> None:
+    print_rows([*ROWS, *_rows_of_files(settings)], settings)
+    files = [(products, 1), (readings, 1), (products, settings.count(1000))]
+    rows = (
+        _fetch_row(make, runs, settings) for make, runs in files if settings.wants(make.__name__)
+    )
+    title = "Opening and fetching one item, as the mean over 20 places, against reading all"
+    print_table(title, ["file", "by position", "by key", "target"], rows)
+
+
+def _rows_of_files(settings: Settings) -> Iterator[Row]:
+    # The pattern is for the rows' names, not for their datasets'.
+    for dataset, items in datasets.feeds(settings._replace(only=""), files_only=True):
+        make, large = partial(_first, dataset), min(len(items), LARGE)
+        yield Row(f"write: {dataset.name}", partial(write, make), large)
+        yield Row(f"iterate: {dataset.name}", partial(iterate, make), large)
+
+
+def _first(dataset: Dataset, count: int) -> list[Any]:
+    return dataset.source()[:count]
+
+
+def _fetch_row(make: Callable, runs: int, settings: Settings) -> list[str]:
+    count = settings.count(1_000_000)
+    path, items, key = anew(settings.folder / "fetch.gx"), make(count), KEYS[make]
+    for _ in range(runs):
+        write_each(path, itertools.islice(items, count // runs), "a", key)
+    positions = random.Random(0).sample(range(count), 20)
+    with gx.open(path, types=TYPES) as reader:
+        keys = [getattr(reader[position], key) for position in positions]
+
+    def fetch(how: Callable[[gx.Reader, Any], Any], wanted: list[Any]) -> None:
+        for one in wanted:
+            with gx.open(path, types=TYPES) as reader:
+                assert how(reader, one) is not None
+
+    works = {
+        "all": partial(read_each, path, types=TYPES),
+        "position": partial(fetch, gx.Reader.__getitem__, positions),
+        "key": partial(fetch, gx.Reader.get, keys),
+    }
+    whole, *fetches = race(works, settings.repeats()).values()
+    times = [timing.wall / len(positions) for timing in fetches]
+    cells = [f"{whole.wall / time:.0f}x ({time * 1e3:.1f} ms)" for time in times]
+    target = against("100x", whole.wall >= 100 * max(times)) if runs == 1 else ""
+    return [f"{count:,} {make.__name__} in {runs:,} run{'s' * (runs > 1)}", *cells, target]

@@ -1,12 +1,9 @@
 """Kill writers at random moments, and fill their disk: no flushed item lost, no old file harmed.
 
-    python -m benchmarks.kills [--trials 1000] [--seed 0]
-
 Each writer is a forked process that reports its flushes through a pipe. It dies by SIGKILL, or
 meets a limit on file size, which makes the system cut one write short and refuse the next.
 """
 
-import argparse
 import os
 import random
 import resource
@@ -18,10 +15,13 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from click.testing import CliRunner
+
 import graphexport as gx
-from benchmarks.measure import print_table
-from graphexport.cli.compact import command as compact_command
-from graphexport.store.verify import verify
+from graphexport.cli import main
+
+# Loaded here, so that a kill meets a writer at work and not in its imports.
+COMPACT, VERIFY = (main.get_command(None, name) for name in ("compact", "verify"))
 
 OLD, NEW = 300, 2000
 """Items in the file beforehand, and items that a writer has to write."""
@@ -48,16 +48,12 @@ def stream(path: Path, mode: str, report: Report) -> None:
     report(NEW)
 
 
-def compact(path: Path, report: Report) -> None:
-    compact_command.main([str(path)], standalone_mode=False)
-
-
 WORK: dict[str, Callable[[Path, Report], None]] = {
     "write": lambda path, report: stream(path, "w", report),
     "append": lambda path, report: stream(path, "a", report),
     "replace": lambda path, report: stream(path, "w", report),
     "dump": lambda path, report: gx.dump(NEW_ITEMS, path),
-    "compact": compact,
+    "compact": lambda path, report: COMPACT.main([str(path)], standalone_mode=False),
 }
 
 
@@ -114,9 +110,9 @@ def check_stream(path: Path, before: list[dict], flushed: int) -> None:
     assert items == upserted(before, NEW_ITEMS[:newest]), "the items differ"
     with gx.open(path, "a", key="id") as out:
         out.write_all(NEW_ITEMS)
-    with gx.open(path) as reader:
-        assert list(reader) == upserted(before, NEW_ITEMS), "the next run went wrong"
-        verify(reader.catalog)
+    assert gx.load(path) == upserted(before, NEW_ITEMS), "the next run went wrong"
+    verified = CliRunner().invoke(VERIFY, [str(path)])
+    assert verified.exit_code == 0, verified.output or verified.exception
 
 
 def check(path: Path, name: str, old: bytes, flushed: int) -> None:
@@ -165,22 +161,3 @@ def campaign(name: str, fault: str, strikes: int, seed: int) -> Counter[str]:
             print(f"{name}, {fault}: {error!r}", file=sys.stderr)
             counts["failed"] += 1
     return counts
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=1000, help="kills; a quarter as many disks")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    rows, failures = [], 0
-    for fault, total in (("kill", options.trials), ("full disk", options.trials // 4)):
-        for name in WORK:
-            counts = campaign(name, fault, total // len(WORK), options.seed)
-            rows.append([f"{name}, {fault}", *(str(counts[k]) for k in ("struck", "failed"))])
-            failures += counts["failed"]
-    print_table("Writers stopped at work", ["Work and fault", "Nothing lost", "Failed"], rows)
-    sys.exit(bool(failures))
-
-
-if __name__ == "__main__":
-    main()

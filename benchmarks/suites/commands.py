@@ -1,21 +1,23 @@
-"""Rows for the command line, start-up included, beside the script that a user would write.
+"""The command line, start-up included, beside the script that a user would write.
 
 The scripts keep their items as one pickle under zstd, or as a stream of pickles to recover from.
 """
 
 import os
-import subprocess
-import sys
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import orjson
 
-import graphexport as gx
-from benchmarks.contestants import OURS, PICKLE
-from benchmarks.interfaces.inputs import postings
-from benchmarks.interfaces.item_files import pickle_each, write_each
-from benchmarks.interfaces.rows import LARGE, Row, Works
+from benchmarks.inputs import datasets
+from benchmarks.inputs.items import write_each, write_lines
+from benchmarks.inputs.postings import postings
+from benchmarks.measure import OURS, Works, python, speed_ups
+from benchmarks.peers import PICKLE, pickle_each
+from benchmarks.rows import LARGE, Row, anew, print_rows
+from benchmarks.settings import Settings
+from benchmarks.tables import print_table, with_means
 
 PRELUDE = """
 import pickle, sys, orjson, zstandard
@@ -50,8 +52,9 @@ for key, item in new.items():
 for key in old.keys() - new.keys():
     print("-", key)
 """
+CONVERT = "convert first.jsonl out.gx"
 SCRIPTS = {
-    "convert first.jsonl out.gx": 'save([orjson.loads(x) for x in open("first.jsonl", "rb")])',
+    CONVERT: 'save([orjson.loads(x) for x in open("first.jsonl", "rb")])',
     "compare first.jsonl": COMPARE,
     "inspect first.gx": None,
     "cat first.gx": 'for x in load("first"): sys.stdout.buffer.write(orjson.dumps(x) + b"\\n")',
@@ -87,31 +90,39 @@ def _write_inputs(call: str, count: int, folder: Path) -> None:
         (folder / "second").write_bytes(dumps(first))
 
 
-def run(call: str, count: int, folder: Path) -> Works:
+def _works(call: str, folder: Path) -> Works:
+    def ours() -> None:
+        anew(folder / "out.gx")
+        python(folder, "-m", "graphexport", *call.split())
+
+    script = SCRIPTS[call]
+    return {OURS: ours} | (
+        {"script": partial(python, folder, "-c", PRELUDE + script)} if script else {}
+    )
+
+
+def prepare(call: str, count: int, folder: Path) -> Works:
     _write_inputs(call, count, folder)
-    # Both start from cached bytecode, as installed packages do.
-    environment = os.environ | {
-        "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode"),
-        "PYTHONPATH": str(Path(gx.__file__).parents[1]),
-    }
-
-    def python(*arguments: str) -> None:
-        (folder / "out.gx").unlink(missing_ok=True)
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run(
-            [sys.executable, *arguments], cwd=folder, env=environment, check=True, **quiet
-        )
-
-    works = {OURS: partial(python, "-m", "graphexport", *call.split())}
-    if script := SCRIPTS[call]:
-        works["script"] = partial(python, "-c", PRELUDE + script)
-    return works
+    return _works(call, folder)
 
 
 ROWS = [
     Row(
-        f"graphexport {call.split()[0]}", partial(run, call), 10_000 if "compare" in call else LARGE
+        f"graphexport {call.split()[0]}",
+        partial(prepare, call),
+        10_000 if "compare" in call else LARGE,
     )
     for call in SCRIPTS
 ]
+
+
+def run(settings: Settings) -> None:
+    print_rows(ROWS, settings)
+    sizes, ratios = [settings.count(size) for size in (10**7, 10**8)], defaultdict(list)
+    for dataset, items in datasets.feeds(settings):
+        for size in sizes:
+            write_lines(settings.folder / "first.jsonl", items, size)
+            ratios[dataset.name] += speed_ups(_works(CONVERT, settings.folder), settings.repeats())
+    title = "`convert` of JSON Lines to .gx, times as fast as a script of orjson, pickle and zstd"
+    header = ["items, repeated to", *(f"{size / 1e6:g} MB" for size in sizes)]
+    print_table(title, header, with_means(ratios, 1))

@@ -1,21 +1,16 @@
 """Job postings that share their employers, in each kind of item class."""
 
-import dataclasses
 import enum
 import functools
-from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import orjson
-import pydantic
-import pyfory
-import scrapy
 
-import graphexport as gx
-from benchmarks.generated import START, Faker
+from benchmarks.inputs.classes import DEFINERS, define
+from benchmarks.inputs.generated import START, Faker
 
 FIELDS = {
     "url": str,
@@ -46,54 +41,16 @@ class Offer:
     skills: set[str]
 
 
-def _attrs(name: str, fields: dict[str, Any]) -> type:
-    return attrs.define(type(name, (), {"__annotations__": fields}))
-
-
-def _dataclass(name: str, fields: dict[str, Any], slots: bool = False) -> type:
-    """pyfory keeps identity only through the fields that are marked for it."""
-    marked = [
-        (field, hint, pyfory.field(ref=True, nullable=True)) if hint is Any else (field, hint)
-        for field, hint in fields.items()
-    ]
-    return dataclasses.make_dataclass(name, marked, slots=slots)
-
-
-def _plain_class(name: str, _: dict[str, Any]) -> type:
-    def __init__(self: Any, **fields: Any) -> None:
-        for field, value in fields.items():
-            setattr(self, field, value)
-
-    return gx.register(type(name, (), {"__init__": __init__}))
-
-
-DEFINERS: dict[str, Callable[[str, dict[str, Any]], type]] = {
-    "dict": lambda name, fields: dict,
-    "attrs": _attrs,
-    "dataclass": _dataclass,
-    "slots dataclass": functools.partial(_dataclass, slots=True),
-    "NamedTuple": lambda name, fields: NamedTuple(name, list(fields.items())),
-    "pydantic": lambda name, fields: pydantic.create_model(name, **fields),
-    "Scrapy Item": lambda name, fields: type(scrapy.Item)(
-        name, (scrapy.Item,), {field: scrapy.Field() for field in fields}
-    ),
-    "registered class": _plain_class,
-}
 RICH = "times, Decimals, enums, sets"
-KINDS = [*DEFINERS, RICH]
+KINDS = ["dict", *DEFINERS, RICH]
 
 
-@functools.cache
 def classes_of(kind: str) -> list[type]:
-    """Each is also a global of this module, where pickle looks for it."""
     if kind in (RICH, "dict"):
         return [Offer, Contract] if kind == RICH else []
-    prefix, classes = kind.title().replace(" ", ""), []
-    for name, fields in ((f"{prefix}Posting", FIELDS), (f"{prefix}Employer", EMPLOYER_FIELDS)):
-        cls = globals()[name] = DEFINERS[kind](name, fields)
-        cls.__module__ = __name__
-        classes.append(cls)
-    return classes
+    prefix = kind.title().replace(" ", "")
+    classes = {f"{prefix}Posting": FIELDS, f"{prefix}Employer": EMPLOYER_FIELDS}
+    return [define(kind, name, tuple(fields.items())) for name, fields in classes.items()]
 
 
 @functools.cache

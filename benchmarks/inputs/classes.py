@@ -1,53 +1,69 @@
-"""Build one graph out of attrs classes, dataclasses or pydantic models, as the caller chooses."""
+"""Define a class of any kind of item, and build one graph out of such classes."""
 
 import dataclasses
 import functools
 import sys
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import attrs
+import pydantic
+import pyfory
+import scrapy
 
-CLASS_KINDS = ("attrs", "dataclass", "pydantic")
+import graphexport as gx
+from benchmarks.inputs.generated import Draft
+
 SCALARS = (str, int, float, bool)
 
 Fields = tuple[tuple[str, Any], ...]
 
 
-@dataclasses.dataclass(eq=False)
-class Draft:
-    """An instance to be. Its class has every field that any draft of that name has."""
+def _attrs(name: str, fields: Fields) -> type:
+    defaults = {field: None for field, _ in fields}
+    return attrs.define(type(name, (), {"__annotations__": dict(fields), **defaults}))
 
-    class_name: str
-    fields: dict[str, Any]
+
+def _dataclass(name: str, fields: Fields, slots: bool = False) -> type:
+    """pyfory keeps identity only through the fields that are marked for it."""
+    marked = functools.partial(pyfory.field, ref=True, nullable=True, default=None)
+    declared = [(field, hint, None if hint in SCALARS else marked()) for field, hint in fields]
+    return dataclasses.make_dataclass(name, declared, slots=slots)
+
+
+def _plain_class(name: str, _: Fields) -> type:
+    def __init__(self: Any, **fields: Any) -> None:
+        for field, value in fields.items():
+            setattr(self, field, value)
+
+    return gx.register(type(name, (), {"__init__": __init__}))
+
+
+DEFINERS: dict[str, Callable[[str, Fields], type]] = {
+    "attrs": _attrs,
+    "dataclass": _dataclass,
+    "slots dataclass": functools.partial(_dataclass, slots=True),
+    "NamedTuple": NamedTuple,
+    "pydantic": lambda name, fields: pydantic.create_model(
+        name, **{field: (hint, None) for field, hint in fields}
+    ),
+    "Scrapy Item": lambda name, fields: type(scrapy.Item)(
+        name, (scrapy.Item,), {field: scrapy.Field() for field, _ in fields}
+    ),
+    "registered class": _plain_class,
+}
 
 
 @functools.cache
 def define(kind: str, name: str, fields: Fields) -> type:
     """A class with each library's default options, in a module where pickle finds it."""
     module = sys.modules.setdefault(f"{kind}_items", types.ModuleType(f"{kind}_items"))
-    if kind == "pydantic":
-        import pydantic
-
-        cls = pydantic.create_model(name, **{field: (hint, None) for field, hint in fields})
-    elif kind == "attrs":
-        body = {field: None for field, _ in fields}
-        cls = attrs.define(type(name, (), {"__annotations__": dict(fields), **body}))
-    else:
-        cls = dataclasses.make_dataclass(name, [(f, hint, _field(hint)) for f, hint in fields])
+    cls = DEFINERS[kind](name, fields)
     cls.__module__ = module.__name__
-    cls.__definition__ = kind, name, fields  # lets another process define it again
+    cls.__definition__ = kind, name, fields  # This lets another process define it again.
     setattr(module, name, cls)
     return cls
-
-
-def _field(hint: Any) -> Any:
-    """A dataclass field. pyfory keeps identity only through the fields that are marked for it."""
-    if hint in SCALARS:
-        return dataclasses.field(default=None)
-    import pyfory
-
-    return pyfory.field(ref=True, nullable=True, default=None)
 
 
 def realise(root: Any, kind: str) -> tuple[Any, list[type]]:

@@ -1,0 +1,1 @@
+"""What the suites run on: the files of a folder, and seeded data."""

@@ -1,1 +1,0 @@
-"""Every interface that users call, on three sizes of input, beside its fastest peer."""
