@@ -1,6 +1,5 @@
 """`open`, `dump` and `load`: the functions that take a path or a file."""
 
-import os
 from typing import Any, Literal, overload
 
 from graphexport.api import dumps, loads
@@ -55,7 +54,7 @@ def dump(value: Any, target: Target, level: int = 3, *, limits: Limits | None = 
     """Write `dumps(value)` to a binary file, or to a path, whose old file stays until then."""
     data = dumps(value, level, limits=limits)
     if isinstance(target, PATH_TYPES):
-        with replacing(os.fsdecode(target)) as file:
+        with replacing(target) as file:
             file.write(data)
     else:
         HandleSink(target).write(data, 0)

@@ -13,8 +13,8 @@ import click
 from graphexport.cli.common import limit_options
 from graphexport.cli.item_files import open_items, watching
 from graphexport.errors import GraphExportError
+from graphexport.files.compression import allowed_bytes
 from graphexport.formats import JsonLinesExporter
-from graphexport.formats.base.files import allowed_bytes
 from graphexport.limits import Limits
 from graphexport.store.reader import Reader
 

@@ -17,6 +17,7 @@ from typing import Any
 import click
 
 from graphexport.errors import GraphExportError, OptionError
+from graphexport.files.urls import hide_passwords
 from graphexport.limits import DEFAULT_LIMITS, Limits
 
 DATA_FAULT = 1
@@ -34,7 +35,7 @@ def harmless(text: object) -> str:
 
 def tell(message: object) -> None:
     """Print one line on stderr."""
-    click.echo(harmless(message), err=True)
+    click.echo(harmless(hide_passwords(str(message))), err=True)
 
 
 def print_json(report: object) -> None:
@@ -53,7 +54,8 @@ def reporting() -> Iterator[None]:
             yield
         sys.stdout.flush()
     except click.UsageError as error:
-        raise click.UsageError(harmless(error.format_message()), error.ctx) from None
+        message = harmless(hide_passwords(error.format_message()))
+        raise click.UsageError(message, error.ctx) from None
     except OptionError as error:
         tell(f"Error: {error}")
         sys.exit(WRONG_CALL)
@@ -138,7 +140,7 @@ def progress(label: str, shown: bool = True) -> Iterator[Callable[[int, float | 
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(harmless(label), total=None, items=0)
+        task = bar.add_task(harmless(hide_passwords(label)), total=None, items=0)
         yield lambda items, fraction: bar.update(
             task, items=items, completed=fraction, total=None if fraction is None else 1
         )

@@ -30,7 +30,7 @@ def command(file: str, out: str | None, level: int, as_json: bool, limits: Limit
     if out == "-" and as_json:
         raise click.UsageError("--json needs stdout, so OUT cannot be -")
     # The lock comes first, or a run that ended between reading and replacing would be lost.
-    with output(out) as target, progress(file) as show, open_items(file, limits) as reader:
+    with output(out, file) as target, progress(file) as show, open_items(file, limits) as reader:
         items, before = len(reader), reader.catalog.source.size
         dropped = reader.catalog.bases[-1] - items
         with reader.guard:

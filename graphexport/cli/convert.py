@@ -104,6 +104,7 @@ def _names_option(
 @_option("--table", metavar="NAME", text="SQL: the table (default: the name of IN).")
 @_option("--run", type=int, metavar="N", text=".gx: read IN as of this run.")
 @_option("--partial", text=".gx: read what is intact in a damaged IN.")
+@_option("--drop-history", text=".gx: replace IN even though some of its runs are lost.")
 @_option("--project", metavar="NAME", text="A crawler's database: the project to read.")
 @_names_option("--option", text="Any other option of a format.", metavar="NAME=VALUE", parse=_pairs)
 @json_option

@@ -10,11 +10,11 @@ from typing import Any
 import click
 
 from graphexport.api import dumps
+from graphexport.cli import item_files
 from graphexport.cli.common import json_option, limit_options, print_json, tell
 from graphexport.cli.inspect import item_at
-from graphexport.files.replace import replacing
+from graphexport.files.compression import split_name
 from graphexport.formats import OptionError, read_value
-from graphexport.formats.base.registry import split_name
 from graphexport.limits import Limits
 from graphexport.report.draw.picture import MAX_NODES, MAX_ROWS, draw
 from graphexport.report.text import counted
@@ -84,7 +84,9 @@ def command(
     if as_json:
         print_json(picture.as_dict())
         return
-    _write(_render(picture.dot, picture_format), output)
+    data = _render(picture.dot, picture_format)
+    with item_files.output(output or "-", path) as file:
+        file.write(data)
     if picture.left_out:
         tell(f"Left out {counted(picture.left_out, 'node')}; --max-nodes draws more.")
 
@@ -124,11 +126,3 @@ def _render(dot: str, picture_format: str) -> bytes:
     if done.returncode:
         raise click.ClickException(f"Graphviz failed: {done.stderr.decode(errors='replace')[:300]}")
     return done.stdout
-
-
-def _write(data: bytes, output: str | None) -> None:
-    if output is None or output == "-":
-        sys.stdout.buffer.write(data)
-    else:
-        with replacing(output) as file:
-            file.write(data)

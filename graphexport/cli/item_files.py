@@ -9,6 +9,7 @@ from typing import IO, Any
 import click
 
 from graphexport.cli.common import progress
+from graphexport.files.access import status_of
 from graphexport.files.replace import replacing
 from graphexport.limits import Limits
 from graphexport.store.reader import Reader
@@ -24,8 +25,11 @@ def open_items(path: str, limits: Limits, **options: Any) -> Reader:
     return Reader(target, unknown="record", limits=limits, **options)
 
 
-def output(path: str) -> AbstractContextManager[IO[bytes]]:
-    return nullcontext(sys.stdout.buffer) if path == "-" else replacing(path)
+def output(path: str, source: str) -> AbstractContextManager[IO[bytes]]:
+    """Open stdout for "-", or else a file that is no more readable than `source`."""
+    if path == "-":
+        return nullcontext(sys.stdout.buffer)
+    return replacing(path, status_of(sys.stdin if source == "-" else source))
 
 
 def same_file(first: str, second: str) -> bool:

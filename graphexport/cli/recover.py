@@ -35,14 +35,14 @@ def command(file: str, out: str | None, level: int, as_json: bool, limits: Limit
             raise click.UsageError(f"{out} exists; name it as OUT to replace it")
     if out == "-" and as_json:
         raise click.UsageError("--json needs stdout, so OUT cannot be -")
-    if same_file(file, out):
+    file = _with_most_to_save(given := file, limits)
+    if same_file(given, out) or same_file(file, out):
         raise click.UsageError("OUT must be another file, so that nothing more can be lost")
-    file = _with_most_to_save(file, limits)
     with progress(file) as show, open_items(file, limits, partial=True) as reader:
         items = len(reader)
         if not reader.runs:
             raise FormatError(f"{reader.faults[0]}; nothing in {file} is intact")
-        with output(out) as target:
+        with output(out, file) as target:
             rewrite(reader, target, level, history=True, progress=show)
     if as_json:
         report = {"input": file, "output": out, "items": items, "runs": len(reader.runs)}

@@ -6,6 +6,7 @@ import os
 import sys
 
 from graphexport.errors import StoreError
+from graphexport.files.forks import no_fork, withhold_from_children
 
 
 def open_locked(path: str, flags: int, mode: int = 0o666) -> io.FileIO:
@@ -15,7 +16,9 @@ def open_locked(path: str, flags: int, mode: int = 0o666) -> io.FileIO:
         return os.open(name, usual | flags, mode)
 
     while True:
-        file = io.FileIO(path, "r+", opener=opener)
+        with no_fork:
+            file = io.FileIO(path, "r+", opener=opener)
+            withhold_from_children(file)
         try:
             _lock(file.fileno(), path)
             # The last holder may have replaced or removed the file before it let go.
@@ -27,9 +30,11 @@ def open_locked(path: str, flags: int, mode: int = 0o666) -> io.FileIO:
         file.close()
 
 
-def release(file: io.FileIO) -> None:
-    """Close a locked file, and free it even if a forked child still has the descriptor."""
-    if sys.platform != "win32" and not file.closed:
+def release(file: io.FileIO | None) -> None:
+    """Close a locked file, and free it even if a child that is just starting has the descriptor."""
+    if file is None or file.closed:
+        return
+    if sys.platform != "win32":
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_UN)

@@ -1,53 +1,188 @@
-"""Replace a file so that a failure, or a kill, leaves the old one whole."""
+"""Change a file under its lock, so that a failure or a kill leaves the old contents whole."""
 
+import errno
 import io
 import os
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, Self
 
+from graphexport.errors import StoreError
+from graphexport.files.access import Status, copy_access, new_mode
+from graphexport.files.forks import withhold_from_children
 from graphexport.files.locks import open_locked, release
+from graphexport.files.urls import AnyPath, local_path
+
+
+class Change:
+    """A locked `file` at `path`, whose new contents can be discarded until they are committed.
+
+    As a context manager it commits, or after an error discards. `source` is the status of the file
+    that the contents come from: a new file is no more readable than that.
+    """
+
+    path: str
+    file: io.FileIO
+
+    def __init__(self) -> None:
+        self.origin = 0
+        """How many of the file's bytes `discard` leaves."""
+        self._is_new = True
+        self._pid = os.getpid()
+
+    def open(self) -> BinaryIO:
+        """A buffered stream to the file, which can be closed without giving up the lock."""
+        stream = open(os.dup(self.file.fileno()), "wb")  # noqa: SIM115
+        withhold_from_children(stream)
+        return stream
+
+    def sync(self) -> None:
+        self._check_owner()
+        os.fsync(self.file.fileno())
+
+    def commit(self) -> None:
+        """Make the contents, which `sync` has put on the disk, the file's own."""
+        self._check_owner()
+
+    def discard(self) -> None:
+        if self._pid != os.getpid():
+            return
+        if self._is_new and not self.origin:
+            _remove(self.path, self.file)
+        else:
+            self.file.truncate(self.origin)
+
+    def close(self) -> None:
+        release(self.file)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        is_done = False
+        try:
+            if kind is None:
+                if not self.file.closed:
+                    self.sync()
+                self.commit()
+                is_done = True
+        finally:
+            if not is_done:
+                with suppress(OSError):  # The error in flight is the one to report.
+                    self.discard()
+            self.close()
+
+    def _check_owner(self) -> None:
+        if self._pid != os.getpid():
+            raise StoreError(errno.EPERM, "the parent process is writing this file", self.path)
+
+
+class Extension(Change):
+    """Adds to the end of a file, which is created if it is missing."""
+
+    def __init__(self, path: str, source: Status | None = None, must_create: bool = False) -> None:
+        super().__init__()
+        self.path = os.path.realpath(local_path(path))
+        self._is_new = not os.path.exists(path)
+        flags = os.O_CREAT | (os.O_EXCL if must_create else 0)
+        self.file = open_locked(path, flags, new_mode(path, source))
+        self.origin = self.file.seek(0, os.SEEK_END)
+        if self._is_new:
+            _sync_folder(self.path)
+
+
+class Replacement(Change):
+    """Writes a draft beside a file, and renames it over that.
+
+    A symbolic link is followed, and the old file's permissions carry over. The draft is hidden,
+    unless `draft` names it. One that a kill has left is removed, unless `check_stale` raises.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        source: Status | None = None,
+        draft: str | None = None,
+        check_stale: Callable[[io.FileIO], None] = lambda file: None,
+    ) -> None:
+        super().__init__()
+        self._target = os.path.realpath(local_path(path))
+        folder, name = os.path.split(self._target)
+        hidden = f".{name[:50]}.{zlib.crc32(os.fsencode(name)):08x}.tmp"
+        self.path = draft or os.path.join(folder, hidden)
+        self._old = _open_if_present(self._target)
+        try:
+            self._create_draft(source, check_stale)
+        except BaseException as error:
+            release(self._old)
+            if isinstance(error, OSError) and not draft:
+                error.filename = path
+            raise
+        if draft:  # It is meant to be found after a power cut.
+            _sync_folder(draft)
+
+    def commit(self) -> None:
+        super().commit()
+        self._old = self._old or _open_if_present(self._target)
+        _close_on_windows(self.file, self._old)
+        os.replace(self.path, self._target)
+        _sync_folder(self._target)
+
+    def close(self) -> None:
+        """Give up the locks. A draft that is synced can still be committed or discarded."""
+        old, self._old = self._old, None
+        release(self.file)
+        release(old)
+
+    def _create_draft(self, source: Status | None, check: Callable[[io.FileIO], None]) -> None:
+        if stale := _open_if_present(self.path):  # A live writer would hold its lock.
+            with stale:
+                check(stale)
+                _remove(self.path, stale)
+        mode = 0o600 if self._old else new_mode(self.path, source)
+        self.file = open_locked(self.path, os.O_CREAT | os.O_EXCL, mode)
+        if self._old:
+            copy_access(self.file.fileno(), os.fstat(self._old.fileno()), source)
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: AnyPath, source: Status | None = None) -> Iterator[BinaryIO]:
     """Give a binary file that takes the place of `path` when the block ends without error.
 
-    A symbolic link is followed, and the old file's permissions carry over. A pipe or a device
-    has nothing to keep, and is written directly.
+    A pipe or a device has nothing to keep, and is written directly.
     """
+    path = local_path(path)
     if is_stream(path):
-        with open(path, "ab") as stream:
+        with open_stream(path) as stream:
             yield stream
-        return
-    target = os.path.realpath(path)
-    folder, name = os.path.split(target)
-    draft = os.path.join(folder, f".{name[:50]}.{zlib.crc32(os.fsencode(name)):08x}.tmp")
-    with ExitStack() as stack:
-        old = _hold(target, stack)
-        try:
-            if stale := _hold(draft, stack):  # Left by a kill, or its writer would hold it.
-                remove(draft, stale)
-            new = create_like(draft, old)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        stack.callback(release, new)
-        try:
-            # Its own descriptor, since text and gzip wrappers close what they wrap.
-            with open(os.dup(new.fileno()), "wb") as file:
-                yield file
-            os.fsync(new.fileno())
-            move(draft, target, new, old or _hold(target, stack))
-        except BaseException:
-            with suppress(OSError):
-                remove(draft, new)
-            raise
+    else:
+        with Replacement(path, source) as change, change.open() as file:
+            yield file
 
 
-def is_stream(path: str | os.PathLike[str]) -> bool:
+@contextmanager
+def creating(path: str, source: Status | None) -> Iterator[None]:
+    """Make sure of a file that other code will open. After an error, remove it if it is unused."""
+    is_new = not os.path.exists(local_path(path))
+    if is_new:
+        os.close(os.open(path, os.O_CREAT, new_mode(path, source)))
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            if is_new and not os.path.getsize(path):
+                os.unlink(os.path.realpath(path))
+        raise
+
+
+def has_content(path: str | None) -> bool:
+    return path is not None and os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def is_stream(path: str) -> bool:
     """Tell whether `path` names a pipe, a device or an open descriptor, and not a plain file."""
     if os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")):
         return True
@@ -57,36 +192,25 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
         return False
 
 
-def create_like(path: str, old: io.FileIO | None) -> io.FileIO:
-    """Create and lock a file that nobody can read who could not read `old`."""
-    new = open_locked(path, os.O_CREAT | os.O_EXCL, 0o666 if old is None else 0o600)
-    if old is not None and sys.platform != "win32":
-        model = os.fstat(old.fileno())
-        mode = model.st_mode & 0o777
-        with suppress(OSError):
-            os.fchown(new.fileno(), model.st_uid, -1)
-        try:
-            os.fchown(new.fileno(), -1, model.st_gid)
-        except OSError:
-            mode &= ~0o070 | (mode & 0o007) << 3
-        with suppress(OSError):  # Some file systems have no permissions.
-            os.fchmod(new.fileno(), mode)
-    return new
+def open_stream(path: str) -> BinaryIO:
+    stream = open(path, "ab")  # noqa: SIM115
+    withhold_from_children(stream)
+    return stream
 
 
-def move(draft: str, target: str, *open_files: io.FileIO | None) -> None:
-    """Rename `draft` over `target`, durably."""
-    _close_on_windows(*open_files)
-    os.replace(draft, target)
-    sync_folder(target)
+def _open_if_present(path: str) -> io.FileIO | None:
+    try:
+        return open_locked(path, 0)
+    except FileNotFoundError:
+        return None
 
 
-def remove(path: str, open_file: io.FileIO) -> None:
+def _remove(path: str, open_file: io.FileIO) -> None:
     _close_on_windows(open_file)
     os.unlink(path)
 
 
-def sync_folder(path: str) -> None:
+def _sync_folder(path: str) -> None:
     """Make a file's name survive a power cut, on systems that can."""
     with suppress(OSError):
         descriptor = os.open(os.path.dirname(path), os.O_RDONLY)
@@ -101,12 +225,3 @@ def _close_on_windows(*files: io.FileIO | None) -> None:
     if sys.platform == "win32":
         for file in filter(None, files):
             file.close()
-
-
-def _hold(path: str, stack: ExitStack) -> io.FileIO | None:
-    try:
-        file = open_locked(path, 0)
-    except FileNotFoundError:
-        return None
-    stack.callback(release, file)
-    return file

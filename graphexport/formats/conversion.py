@@ -1,13 +1,17 @@
 """From any readable format to any writable one."""
 
+import errno
 import os
+import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-from graphexport.errors import ExportError, GraphExportError, OptionError
+from graphexport.errors import ExportError, GraphExportError, OptionError, StoreError
+from graphexport.files.access import Status, status_of
+from graphexport.files.compression import allowed_bytes, split_name
+from graphexport.files.replace import is_stream
 from graphexport.formats.base import registry
 from graphexport.formats.base.exporter import Exporter
-from graphexport.formats.base.files import allowed_bytes
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Entry, Source
 
@@ -40,12 +44,16 @@ def open_source(location: Location, format: str | None = None, **options: Any) -
 def read_entries(source: Location, format: str | None = None, **options: Any) -> Iterator[Entry]:
     """Stream the items of any readable format, each with its provenance."""
     with open_source(source, format, **options) as opened:
-        yield from opened.entries()
+        opened.watch_memory(holds_all=False)
+        for entry in opened.entries():
+            yield entry
+            opened.memory.release()
 
 
 def read_value(source: Location, format: str | None = None, **options: Any) -> Any:
     """Read any readable format whole: its document, or else the list of its items."""
     with open_source(source, format, **options) as opened:
+        opened.watch_memory(holds_all=True)
         return opened.value()
 
 
@@ -57,6 +65,7 @@ def convert(
     input_format: str | None = None,
     on_error: Callable[[GraphExportError], None] | None = None,
     skip_bad_input: bool = False,
+    drop_history: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> Converted:
@@ -65,6 +74,7 @@ def convert(
     An option goes to the target if that takes it, else to the source; `input_NAME` goes to the
     source. Input that can't be read is an error, and leaves the target as it was. An item that
     the target can't hold is left out: it goes to `on_error`, or else is raised at the end.
+    `drop_history` lets a .gx file be replaced by a conversion of itself that lacks some runs.
     """
     source_class = registry.find("sources", source, input_format)
     exporter_class = registry.find("exporters", target, format)
@@ -72,21 +82,30 @@ def convert(
     faults = _Faults(on_error)
     if skip_bad_input:
         reading["on_error"] = faults.add
-    onto_itself = _is_same_file(source, target)
-    if onto_itself and options.get("append"):
-        raise OptionError("a file can't be appended to itself")
+    status = _status(source, sys.stdin)
+    onto_itself = _is_onto_itself(status, target, bool(options.get("append")))
     opened: Source = registry.build(source_class, source, reading)
     with opened:
+        opened.watch_memory(holds_all=False)
+        if onto_itself:
+            writing["atomic"] = True
         _add_defaults(writing, opened, exporter_class)
         exporter: Exporter = registry.build(exporter_class, target, writing)
         exporter.on_error = faults.add
         exporter.takes_keys = writing.get("key") == opened.key_field
         exporter.items_may_share = opened.shares is not False
+        exporter.source_status = status
         is_document = opened.is_document()
+        progress = progress or (lambda *_: None)
         with exporter:
-            _copy(opened, exporter, is_document, progress or (lambda *_: None))
-            if faults.count:
-                exporter.flush()
+            copies_runs = exporter.export_source(opened, progress)
+            if onto_itself:
+                _check_replaceable(opened, status, target, copies_runs, drop_history)
+            if not copies_runs:
+                _copy(opened, exporter, is_document, progress)
+            if exporter.position:
+                exporter.selection.refuse_unknown_names(any_column=onto_itself)
+            exporter.settle()
             if faults.count and (onto_itself or not exporter.exported):
                 raise faults.summary("nothing was written")
     if faults.count and on_error is None:
@@ -139,9 +158,9 @@ def _add_defaults(writing: Options, source: Source, exporter_class: type) -> Non
     streams = writing.get("mode") == "stream"
     defaults: Options = {
         # What has been streamed from a pipe can't be read again, so an error must not undo it.
-        "atomic": not streams or source.stored_size() is not None,
+        "atomic": not streams or source.stored_size is not None,
         "one_graph": bool(source.shares) and not streams,
-        "table": source.path and os.path.basename(registry.split_name(source.path)[0]),
+        "table": source.path and os.path.basename(split_name(source.path)[0]),
     }
     names = registry.option_names(exporter_class)
     if "key" in names:
@@ -150,24 +169,46 @@ def _add_defaults(writing: Options, source: Source, exporter_class: type) -> Non
         writing.setdefault(name, defaults[name])
 
 
-def _is_same_file(source: Location, target: Location) -> bool:
-    paths = [path for path in map(registry.path_of, (source, target)) if path]
-    return len(paths) == 2 and all(map(os.path.isfile, paths)) and os.path.samefile(*paths)
+def _status(location: Location, standard: TextIO) -> Status | None:
+    return status_of(registry.path_of(location) or registry.handle_of(location, standard))
+
+
+def _is_onto_itself(source: Status | None, target: Location, append: bool) -> bool:
+    status = _status(target, sys.stdout)
+    if source is None or status is None or not os.path.samestat(source, status):
+        return False
+    path = registry.path_of(target)
+    if append or path is None or is_stream(path):
+        raise OptionError("a file can't be appended to itself")
+    return True
+
+
+def _check_replaceable(
+    source: Source, before: Status | None, target: Location, copies_runs: bool, drop_history: bool
+) -> None:
+    """Refuse to replace the input, which is locked by now, at a loss that nobody asked for."""
+    now = status_of(target)
+    if not (now and before and os.path.samestat(now, before) and now.st_size == before.st_size):
+        raise StoreError(errno.EBUSY, "another writer has changed this file", source.name)
+    if not drop_history and source.loses_history(copies_runs):
+        raise OptionError(
+            f"{source.name} would be replaced by a file that lacks some of its runs; "
+            "write another file, or allow this with --drop-history (drop_history=True)"
+        )
 
 
 def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progress) -> None:
-    size, granted = source.stored_size(), 0
+    size, granted = source.stored_size, 0
 
     def allow_for_input() -> None:
         """Bound what sharing expands to by the input's size, which for a pipe grows."""
         nonlocal granted
+        exporter.memory_bound = source.memory_bound()
         if source.shares:
             left = exporter.allowance if granted else 0
             before, granted = granted, allowed_bytes(size or source.piped, exporter.limits)
             exporter.allowance = left + granted - before
 
-    if exporter.export_source(source, progress):
-        return
     if is_document and not exporter.selection.provenance:
         document = source.value()
         allow_for_input()
@@ -179,6 +220,8 @@ def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progr
         allow_for_input()
         export(batch)
         done += len(batch)
+        del batch  # Or two would be held, while the next is built.
+        source.memory.release()
         progress(done, source.fraction())
 
 

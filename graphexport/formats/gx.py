@@ -7,8 +7,11 @@ from typing import Any
 
 from graphexport.api import dumps
 from graphexport.errors import GraphExportError, OptionError
+from graphexport.files.access import is_private
+from graphexport.files.compression import compression_of
+from graphexport.files.replace import creating
 from graphexport.formats.base.exporter import Exporter
-from graphexport.formats.base.registry import Location, split_name
+from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Entry, Source
 from graphexport.model import is_item
 from graphexport.store.keys import field_of
@@ -18,6 +21,7 @@ from graphexport.store.writer import Writer
 
 class GxSource(Source):
     shares = True
+    cost = None
 
     def __init__(
         self,
@@ -35,9 +39,12 @@ class GxSource(Source):
 
     @cached_property
     def reader(self) -> Reader:
-        is_plain_path = self.path and not split_name(self.path)[2]
+        target: Any = self.path or self.file
+        limits = self.limits
+        if compression_of(self.path):  # The reader would go by the size after decompression.
+            target, limits = self.file, limits._replace(memory=self.memory_bound())
         options: dict[str, Any] = self._options
-        reader = Reader(self.path if is_plain_path else self.file, limits=self.limits, **options)
+        reader = Reader(target, limits=limits, **options)
         return self.resources.enter_context(reader)
 
     @property
@@ -46,6 +53,12 @@ class GxSource(Source):
 
     def is_document(self) -> bool:
         return self.reader.holds_value
+
+    def loses_history(self, copies_runs: bool) -> bool:
+        reader = self.reader
+        end = max((frame.end for frame in reader.frames()), default=0)
+        has_later_runs = self._options["run"] is not None and end < reader.catalog.source.size
+        return has_later_runs or bool(reader.faults) or (len(reader.runs) > 1 and not copies_runs)
 
     def value(self) -> Any:
         return self.reader.value()
@@ -97,10 +110,13 @@ class GxExporter(Exporter):
         self._keys: Iterator[Any] = iter(())
 
     def begin(self) -> None:
-        is_compressed = bool(split_name(self.path or "")[2])
+        is_compressed = bool(compression_of(self.path))
         if self.append and is_compressed:
             raise OptionError("a .gx file is compressed already; to append, drop the other suffix")
-        if self.path and not is_compressed and (self.append or not self.atomic):
+        in_place = self.append or not (self.atomic or is_private(self.source_status))
+        if self.path and in_place and not is_compressed:
+            if is_private(self.source_status):
+                self.resources.enter_context(creating(self.path, self.source_status))
             self._open_writer(self.path)
         else:
             self.open_output()
@@ -115,6 +131,7 @@ class GxExporter(Exporter):
         return True
 
     def export_document(self, value: Any) -> None:
+        self.ensure_started()
         if not self._takes_whole(None):
             super().export_document(value)
             return

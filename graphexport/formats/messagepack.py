@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 import msgpack
 
 from graphexport.errors import LimitError
+from graphexport.files.streams import chunks
 from graphexport.formats.base.exporter import Exporter
-from graphexport.formats.base.files import chunks
+from graphexport.formats.base.memory import Cost
 from graphexport.formats.base.notation import Notation
 from graphexport.formats.base.source import ValueSource
 
@@ -49,6 +50,7 @@ class MsgpackExporter(Exporter):
         return True
 
     def export_document(self, value: Any) -> None:
+        self.ensure_started()
         if type(value) is list or self.selection.is_active or self.output.continues:
             super().export_document(value)
         else:
@@ -69,6 +71,7 @@ class MsgpackExporter(Exporter):
 
 class MsgpackSource(ValueSource):
     shares = False
+    cost = Cost(8, 64, bytes(range(0x80, 0xA0)))
 
     def read_start(self) -> tuple[bool, Iterator[Any]]:
         start = self.file.read(5)

@@ -7,17 +7,18 @@ import shutil
 import tempfile
 import warnings
 import zipfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from itertools import count
 from typing import IO, Any
 from urllib.parse import unquote
 
 from graphexport.errors import OptionError
-from graphexport.files.replace import replacing
+from graphexport.files.compression import compression_of
+from graphexport.files.replace import Replacement, has_content
+from graphexport.files.streams import chunks
 from graphexport.formats.base.exporter import Exporter, TargetError
-from graphexport.formats.base.files import has_content
 from graphexport.formats.base.notation import Notation
-from graphexport.formats.base.registry import Location, split_name
+from graphexport.formats.base.registry import Location
 from graphexport.formats.json.write import encode_tree
 
 MANIFEST = "manifest.jsonl"
@@ -48,13 +49,14 @@ class ZipExporter(Exporter):
         **options: Any,
     ) -> None:
         super().__init__(file, **options)
-        if page_limit < 1 or split_name(self.path or "")[2]:
+        if page_limit < 1 or compression_of(self.path):
             raise OptionError("ZIP takes a page limit of 1 or more, and no compression suffix")
         self.page_limit = page_limit
         self._name_fields = (name_field,) if name_field else _NAME_FIELDS
         self._pages = self._files = 0
         self._page = ExitStack()
-        self._folder: str | None = None
+        self._drafts = ExitStack()
+        """The pages after the first."""
 
     def begin(self) -> None:
         if self.append and has_content(self.path):
@@ -63,8 +65,12 @@ class ZipExporter(Exporter):
         self.open_output()
         if self.output.continues:
             raise self._cannot_continue()
+        # zipfile seeks back to finish each header, which fails silently in a file that appends.
+        spool = nullcontext(self.file) if self.output.change else tempfile.TemporaryFile()  # noqa: SIM115
+        self._first_page = self.resources.enter_context(spool)
+        self.resources.push(self._drafts)
         self.resources.push(self._page)
-        self._start_page(self.file)
+        self._start_page(self._first_page)
 
     def write_item(self, item: Any) -> None:
         tree = self.plain(item)
@@ -78,11 +84,15 @@ class ZipExporter(Exporter):
 
     def end(self) -> None:
         self._end_page()
-        for page in range(1, self._pages):
-            with open(self._draft(page), "rb") as draft, replacing(self._page_path(page)) as file:
-                shutil.copyfileobj(draft, file)
-            os.unlink(self._draft(page))
-        for page in count(self._pages) if self.path else ():
+        if self.output.change:
+            self.file.flush()
+            self.output.change.sync()
+        else:
+            self._first_page.seek(0)
+            for chunk in chunks(self._first_page):
+                self.output.write(chunk)
+        self._drafts.close()
+        for page in count(self._pages) if self.output.change else ():
             if not _is_page(self._page_path(page), page):
                 break
             os.unlink(self._page_path(page))  # Left by an earlier, longer export.
@@ -121,18 +131,17 @@ class ZipExporter(Exporter):
         return (stem or "file") + (extension if _is_extension(extension) else ".bin")
 
     def _turn_page(self) -> None:
-        if self.path is None:
+        if self.output.change is None:
             raise OptionError(f"more than {self.page_limit:,} items need a path; see page_limit")
         path = self._page_path(self._pages)
         if os.path.lexists(path) and not _is_page(path, self._pages):
             raise TargetError(f"{path} is in the way: it is no page of an earlier export")
         self._end_page()
-        if self._folder is None:
-            parent = os.path.dirname(os.path.abspath(path))
-            self._folder = self.resources.enter_context(
-                tempfile.TemporaryDirectory(".tmp", ".", parent)
-            )
-        self._start_page(self._page.enter_context(open(self._draft(self._pages), "wb")))  # noqa: SIM115
+        draft = self._drafts.enter_context(Replacement(path, os.fstat(self.file.fileno())))
+        # The first page's lock covers the series, which may be longer than the limit on open files.
+        self._page.callback(draft.close)
+        self._page.callback(draft.sync)
+        self._start_page(self._page.enter_context(draft.open()))
 
     def _start_page(self, file: IO[bytes]) -> None:
         self._archive = self._page.enter_context(zipfile.ZipFile(file, "w"))
@@ -147,9 +156,6 @@ class ZipExporter(Exporter):
         with self._archive.open(entry, "w") as manifest:
             shutil.copyfileobj(self._manifest, manifest)
         self._page.close()
-
-    def _draft(self, page: int) -> str:
-        return os.path.join(self._folder or "", str(page))
 
     def _page_path(self, page: int) -> str:
         stem, extension = os.path.splitext(self.path or "")

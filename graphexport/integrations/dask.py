@@ -13,8 +13,11 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from graphexport.errors import FormatError, GraphExportError
+from graphexport.files.compression import compression_of, decompressed
+from graphexport.files.streams import as_stream
+from graphexport.files.urls import hide_passwords, local_path
 from graphexport.integrations import importing
-from graphexport.limits import Limits
+from graphexport.limits import DEFAULT_LIMITS, Limits
 from graphexport.model.classes import Types
 from graphexport.store.reader import Part, Reader
 from graphexport.store.writer import Key, Writer
@@ -41,8 +44,14 @@ class _File(NamedTuple):
     path: str
 
     @contextmanager
-    def reading(self) -> Iterator[Any]:
-        with self.named(), self.fs.open(self.path, "rb", compression="infer") as file:
+    def reading(self, limits: Limits | None) -> Iterator[Any]:
+        # fsspec's readers of .xz and .bz2 take a damaged stream for the end of the file.
+        compression = compression_of(self.path)
+        by_fsspec = None if compression else "infer"
+        with self.named(), self.fs.open(self.path, "rb", compression=by_fsspec) as file:
+            if compression:
+                name = hide_passwords(self.path)
+                file = as_stream(decompressed(file, compression, name, limits or DEFAULT_LIMITS))
             yield file
 
     @contextmanager
@@ -51,9 +60,8 @@ class _File(NamedTuple):
         try:
             yield
         except GraphExportError as error:
-            if isinstance(error, OSError):
-                raise
-            raise type(error)(f"{self.path}: {error}") from error.__cause__
+            error.at(file=hide_passwords(self.path))
+            raise
 
 
 def read_bag(
@@ -77,10 +85,14 @@ def read_bag(
     options: dict[str, Any] = {"types": types, "unknown": unknown, "limits": limits}
 
     def plan(file: _File) -> list[Any]:
-        with file.reading() as stream, Reader(stream, partial=partial, run=run, **options) as items:
+        with (
+            file.reading(limits) as stream,
+            Reader(stream, partial=partial, run=run, **options) as items,
+        ):
             blocks = items.split(1)
         # A compressed stream can't seek, so each partition would decompress all of it.
-        bounds = () if infer_compression(file.path) else (partition_items, partition_bytes)
+        is_compressed = compression_of(file.path) or infer_compression(file.path)
+        bounds = () if is_compressed else (partition_items, partition_bytes)
         return [bind(_read, file, part, options) for part in _grouped(blocks, *bounds)]
 
     listed = [urls] if isinstance(urls, str | os.PathLike) else urls
@@ -108,7 +120,7 @@ def write_bag(
     The files get their names only when all are complete. Without `compute`, return a Dask object
     that computes to the paths. Other options, such as `retries`, go to Dask's `compute`.
     """
-    fs, root = fsspec.url_to_fs(os.fspath(folder), **storage_options or {})
+    fs, root = _located(folder, storage_options or {})
     if not overwrite and any(map(_is_part, _listing(fs, root))):
         raise FileExistsError(errno.EEXIST, "pass overwrite=True to replace the parts in", root)
     options = {"key": key, "level": level, "limits": limits, "flush_after": None}
@@ -133,24 +145,40 @@ def write_bag(
         raise
 
 
+def _located(url: Url, storage_options: dict[str, Any]) -> tuple[Any, str]:
+    text = os.fspath(url)
+    # fsspec would take the URL that pathlib has made "s3:/bucket" for a local path.
+    return fsspec.url_to_fs(text if "://" in text else local_path(text), **storage_options)
+
+
 def _find(url: Url, storage_options: dict[str, Any]) -> list[_File]:
-    fs, path = fsspec.url_to_fs(os.fspath(url), **storage_options)
+    fs, path = _located(url, storage_options)
     if fs.isfile(path):
         paths = [path]
     elif fs.isdir(path):
         names = (name for name in _listing(fs, path) if name.lower().endswith(".gx"))
         paths = [posixpath.join(path, name) for name in names if not name.startswith(".")]
     else:
-        paths = fs.glob(path)
+        matches = fs.glob(path, detail=True).items()
+        files = (name for name, details in matches if details["type"] != "directory")
+        paths = [name for name in files if not _is_unfinished(name, path)]
     if not paths:
-        raise FileNotFoundError(errno.ENOENT, "no .gx file matches", path)
+        raise FileNotFoundError(errno.ENOENT, "no .gx file matches", hide_passwords(path))
     for folder in set(map(posixpath.dirname, paths)) if paths != [path] else ():
         if fs.exists(posixpath.join(folder, INCOMPLETE)):
             raise FormatError(
-                f"{folder}: a write is putting its parts in place, or was stopped while it did; "
-                "wait for it, or write the folder again"
+                "a write is putting its parts in place, or was stopped while it did",
+                file=hide_passwords(folder),
+                hint="wait for it, or write the folder again",
             )
     return [_File(fs, found) for found in sorted(paths, key=_numbers_in_order)]
+
+
+def _is_unfinished(path: str, pattern: str) -> bool:
+    """Whether a match is hidden, as drafts are, or a .partial file, and was not asked for."""
+    is_hidden, wants_hidden = (posixpath.basename(name).startswith(".") for name in (path, pattern))
+    is_partial, wants_partial = (name.endswith(".partial") for name in (path, pattern))
+    return (is_hidden and not wants_hidden) or (is_partial and not wants_partial)
 
 
 def _numbers_in_order(path: str) -> str:
@@ -174,7 +202,7 @@ def _grouped(
 
 
 def _read(file: _File, part: Part, options: dict[str, Any]) -> list[Any]:
-    with file.reading() as stream:
+    with file.reading(options["limits"]) as stream:
         return list(part.read(stream, **options))
 
 

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from graphexport.errors import ExportError, GraphExportError, StoreError
-from graphexport.files.replace import replacing
-from graphexport.formats.base.files import writing
+from graphexport.files.replace import Extension, replacing
+from graphexport.files.streams import write_through
+from graphexport.files.urls import local_path, without_login
 from graphexport.integrations import importing
 from graphexport.store.reader import Reader
 from graphexport.store.writer import Writer
@@ -42,7 +43,7 @@ class GraphResultWorker(ResultWorker):  # type: ignore[misc]
     def __init__(self, resultdb: Any, inqueue: Any) -> None:
         super().__init__(resultdb, inqueue)
         folder = self.folder or os.environ.get("GRAPHEXPORT_RESULTS") or "results"
-        self._folder = Path(folder).absolute()
+        self._folder = Path(local_path(folder)).absolute()
         self._folder.mkdir(parents=True, exist_ok=True)
         self._merged: dict[Path, int] = {}
         """The least size that each file has had since its last merge."""
@@ -73,7 +74,8 @@ class GraphResultWorker(ResultWorker):  # type: ignore[misc]
 def _as_run(task: dict[str, Any], result: Any) -> bytes:
     run = io.BytesIO()
     with Writer(run, key=KEY, flush_after=None) as writer:
-        writer.write(result, task["url"], dt.datetime.now(dt.UTC), key=task["taskid"])
+        url = without_login(task["url"])
+        writer.write(result, url, dt.datetime.now(dt.UTC), key=task["taskid"])
     return run.getvalue()
 
 
@@ -81,9 +83,9 @@ def _append(path: Path, run: bytes) -> int:
     """Wait for any other writer, add `run`, and return the file's size."""
     while True:
         try:
-            with writing(str(path), in_place=True) as file:
-                file.write(run)
-                return file.tell()
+            with Extension(str(path)) as change:
+                write_through(change.file, run)
+                return change.origin + len(run)
         except StoreError as error:
             if error.errno != errno.EBUSY:
                 raise
@@ -93,13 +95,12 @@ def _append(path: Path, run: bytes) -> int:
 def _merge(path: Path) -> None:
     """The old file stays until the new one is whole, so a failure costs only space."""
     try:
-        with (
-            replacing(path) as file,
-            Reader(path, unknown="record") as reader,
-            Writer(file, key=KEY, flush_after=None) as writer,
-        ):
-            for entry in reader.entries():
-                writer.write(entry.item, entry.source, entry.fetched_at, key=entry.key)
+        with replacing(path) as file, Reader(path, unknown="record") as reader:
+            if any(block.key != KEY for block in reader.catalog.blocks):
+                raise ExportError(f"some of its items have another key than {KEY}")
+            with Writer(file, key=KEY, flush_after=None) as writer:
+                for entry in reader.entries():
+                    writer.write(entry.item, entry.source, entry.fetched_at, key=entry.key)
     except (GraphExportError, OSError) as error:
         if getattr(error, "errno", None) != errno.EBUSY:
             logger.warning("could not merge the runs of %s: %s", path, error)

@@ -3,7 +3,6 @@
 import asyncio
 import datetime as dt
 import logging
-import re
 import signal
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,8 +11,8 @@ from typing import Any
 
 from graphexport.api import dumps
 from graphexport.errors import GraphExportError
+from graphexport.files.urls import hide_passwords, scheme_of, without_login
 from graphexport.formats import Exporter, open_exporter
-from graphexport.formats.base.registry import is_url
 from graphexport.integrations import importing
 
 with importing("qCrawl", "qcrawl"):
@@ -55,9 +54,9 @@ class GraphPipeline(ItemPipeline):  # type: ignore[misc]
         source: Any = {name: _storable(value) for name, value in item.metadata.items()} or url
         try:
             self._exporter.export_item(item.data, source=source, fetched_at=fetched_at)
-        except GraphExportError as error:
+        except (GraphExportError, OSError) as error:
             # It goes on, so that qCrawl's own export may still have it.
-            logger.error("Left out an item from %s: %s", url, error)
+            logger.error("Left out an item from %s: %s", hide_passwords(str(url)), error)
             if spider.crawler is not None:
                 spider.crawler.stats.inc("graphexport/failed_count")
             return item
@@ -71,8 +70,7 @@ class GraphPipeline(ItemPipeline):  # type: ignore[misc]
             exporter.finish_exporting()
 
     async def _note_page(self, sender: object, response: Any, **_: object) -> None:
-        without_password = re.sub(r"^(\w+://)[^/?#]*@", r"\1", response.url)
-        _page.set((without_password, dt.datetime.now(dt.UTC)))
+        _page.set((without_login(response.url), dt.datetime.now(dt.UTC)))
 
 
 def _storable(value: Any) -> Any:
@@ -99,7 +97,9 @@ def _exporter_for(spider: Spider) -> Exporter:
     if key := _setting(spider, "KEY"):
         options["key"] = key
     exporter = open_exporter(target, format, **options)
-    if not is_url(target):
+    if exporter.refuses_late and "buffer_size" not in options:
+        exporter.buffer_size = 1  # An item that is refused must still be at hand, to be passed on.
+    if not scheme_of(target):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
     return exporter
 

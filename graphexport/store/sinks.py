@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from graphexport.errors import FormatError, StoreError
-from graphexport.files.locks import open_locked, release
-from graphexport.files.replace import create_like, is_stream, move, remove, sync_folder
+from graphexport.files.replace import Change, Extension, Replacement, is_stream, open_stream
+from graphexport.files.streams import write_through
+from graphexport.files.urls import local_path
 from graphexport.store.records import START
 from graphexport.store.source import PATH_TYPES, Source, Target
 
@@ -30,15 +31,10 @@ class HandleSink:
         if offset != self._position:
             raise StoreError(errno.EIO, "an earlier write failed, so this run cannot go on")
         self._position = None
-        if isinstance(self._file, io.RawIOBase):
-            write_fully(self._file, frame)
-        else:
-            self._file.write(frame)
+        write_through(self._file, frame)
         self._position = offset + len(frame)
 
     def sync(self) -> None:
-        if hasattr(self._file, "flush"):
-            self._file.flush()
         try:
             descriptor = self._file.fileno()
         except (AttributeError, OSError):
@@ -65,29 +61,22 @@ class FileSink:
 
     def __init__(self, path: str, mode: str) -> None:
         self.origin = 0
-        self._path = self._target = os.path.realpath(path)
-        self._is_new = not os.path.exists(path)
+        """Where this run starts."""
         self._lost_pages = False
-        self._old: io.FileIO | None = None
-        self.file = open_locked(path, os.O_CREAT | (os.O_EXCL if mode == "x" else 0))
-        try:
-            if mode == "w" and os.fstat(self.file.fileno()).st_size:
-                self._path, self._is_new = os.path.abspath(path) + ".partial", True
-                if os.path.islink(path):  # A rename cannot leave its file system.
-                    self._path = self._target + ".partial"
-                _clear_partial(self._path)
-                self._old, self.file = self.file, create_like(self._path, self.file)
-        except BaseException:
-            self.close()
-            raise
-        if self._is_new:
-            sync_folder(self._path)
+        self._change: Change = Extension(path, must_create=mode == "x")
+        if mode == "w" and self._change.origin:
+            self._change.close()
+            # A rename cannot leave its file system, so the draft of a link lies by its target.
+            beside = os.path.realpath(path) if os.path.islink(path) else os.path.abspath(path)
+            self._change = Replacement(path, draft=f"{beside}.partial", check_stale=_check_partial)
+        self.file = self._change.file
+        self.file.seek(0)  # An appending run reads the file first.
 
     def write(self, frame: bytes, offset: int) -> None:
         try:
             if self.file.seek(0, os.SEEK_END) != offset:
                 self.file.truncate(self.file.seek(offset))
-            write_fully(self.file, frame)
+            write_through(self.file, frame)
         except OSError as error:
             with suppress(OSError):
                 self.file.truncate(offset)
@@ -97,29 +86,25 @@ class FileSink:
         try:
             if self._lost_pages:
                 raise OSError(errno.EIO, "an earlier flush failed")
-            os.fsync(self.file.fileno())
+            self._change.sync()
         except OSError as error:
             # The system may drop what it could not write, and report success the next time.
             self._lost_pages = True
             raise self._failure(error) from None
 
     def commit(self) -> None:
-        if self._old:
-            move(self._path, self._target, self.file, self._old)
+        self._change.commit()
 
     def discard(self) -> None:
-        if self._is_new and not self.origin:
-            remove(self._path, self.file)
-        else:
-            self.file.truncate(self.origin)
+        self._change.origin = self.origin
+        self._change.discard()
 
     def close(self) -> None:
-        for file in filter(None, (self.file, self._old)):
-            release(file)
+        self._change.close()
 
     def _failure(self, error: OSError) -> StoreError:
         cause = f"{error.strerror or error}; the items flushed before are safe"
-        return StoreError(error.errno, cause, self._path)
+        return StoreError(error.errno, cause, self._change.path)
 
 
 Sink = HandleSink | FileSink
@@ -127,9 +112,9 @@ Sink = HandleSink | FileSink
 
 def open_sink(target: Target, mode: str) -> Sink:
     if isinstance(target, PATH_TYPES):
-        path = os.fsdecode(target)
+        path = local_path(target)
         if is_stream(path):
-            return HandleSink(io.FileIO(path, "a"), owned=True)
+            return HandleSink(open_stream(path), owned=True)
         return FileSink(path, mode)
     sink = HandleSink(target)
     if mode == "a":
@@ -138,31 +123,15 @@ def open_sink(target: Target, mode: str) -> Sink:
     return sink
 
 
-def write_fully(file: Any, data: bytes) -> None:
-    """Write to a file with no buffer, which may take a part at a time."""
-    rest = memoryview(data)
-    while rest:
-        count = file.write(rest)
-        if not count:
-            raise BlockingIOError(errno.EAGAIN, "the file takes no more bytes")
-        rest = rest[count:]
-
-
-def _clear_partial(path: str) -> None:
-    """Remove what a killed replacement left, if that is no more than the start of a run."""
-    try:
-        file = open_locked(path, 0)
-    except FileNotFoundError:
-        return
-    with file:
-        if not _is_only_a_start(Source(file)):
-            raise StoreError(
-                errno.EEXIST,
-                "an interrupted write left items here; save them with `graphexport recover`, "
-                "and then delete this file",
-                path,
-            )
-        remove(path, file)
+def _check_partial(file: io.FileIO) -> None:
+    """What a killed replacement left may go only if it is no more than the start of a run."""
+    if not _is_only_a_start(Source(file)):
+        raise StoreError(
+            errno.EEXIST,
+            "an interrupted write left items here; save them with `graphexport recover`, "
+            "and then delete this file",
+            file.name,
+        )
 
 
 def _is_only_a_start(source: Source) -> bool:

@@ -2,8 +2,11 @@
 
 import dataclasses
 import datetime as dt
+import gc
 import io
 import json
+import resource
+import signal
 import tracemalloc
 
 import attrs
@@ -21,6 +24,7 @@ from graphexport.formats import (
     read_entries,
     read_value,
 )
+from tests.support.capped import capped
 from tests.support.formats import export, read
 
 FORMATS = ["json", "jsonl", "csv", "tsv", "xml", "msgpack", "cbor", "gx"]
@@ -271,3 +275,28 @@ def test_memory_stays_flat_both_ways(tmp_path, format):
             tracemalloc.stop()
 
     assert peak(1200) * 1.5 > peak(12_000)
+
+
+def test_a_full_disk_leaves_the_items_that_were_flushed(tmp_path):
+    def work():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (950_500,) * 2)
+        with pytest.raises(OSError, match=r"too large|earlier write"):
+            write(tmp_path / "a.jsonl", ["x" * 997] * 2000, buffer_size=100)
+
+    capped(work)
+    assert read_value(tmp_path / "a.jsonl") == ["x" * 997] * 900
+
+
+def test_an_exporter_that_is_never_finished_leaves_the_items_that_were_flushed(tmp_path):
+    exporter = open_exporter(tmp_path / "a.jsonl", mode="stream")
+    exporter.export_item(1)
+    with pytest.warns(ResourceWarning):
+        del exporter
+        gc.collect()
+    assert read_value(tmp_path / "a.jsonl") == [1]
+
+
+def test_append_goes_to_the_end_of_a_handle():
+    write(stream := io.BytesIO(b"1\n2\n"), [3], format="jsonl", append=True)
+    assert stream.getvalue() == b"1\n2\n3\n"

@@ -3,6 +3,7 @@ import io
 import json
 import math
 import os
+import random
 import uuid
 from decimal import Decimal
 
@@ -139,3 +140,89 @@ def test_wrong_urls(url):
     with pytest.raises(OptionError) as caught:
         open_exporter(url, table="t", key="k")
     assert "secret" not in str(caught.value)
+
+
+@pytest.fixture
+def postgres(database):
+    if database.is_sqlite:
+        pytest.skip("only PostgreSQL has this")
+    return database
+
+
+def refused(database, items, **options):
+    errors = []
+    exporter = database.write(items, on_error=errors.append, **options)
+    assert exporter.exported == len(items) - len(errors)
+    return sorted(error.position for error in errors)
+
+
+def test_a_key_too_long_for_its_index(postgres):
+    keys = [f"{n:04}" for n in range(1600)]
+    items = [{"k": key} for key in keys]
+    items.insert(700, {"k": random.Random(0).randbytes(2000).hex()})
+    assert refused(postgres, items) == [700]
+    assert postgres.column("k") == keys
+
+
+@pytest.mark.parametrize("atomic", [False, True])
+@pytest.mark.parametrize(
+    "actions",
+    [
+        ("RAISE(ABORT, 'no')", "RAISE 'no'"),
+        ("RAISE(FAIL, 'no')", "RAISE insufficient_privilege"),
+        ("RAISE(ROLLBACK, 'no')", "ASSERT false"),
+        ("json('{{')", "PERFORM 1 / 0"),
+    ],
+)
+def test_a_trigger_that_raises(database, actions, atomic):
+    database.run("CREATE TABLE {} (k integer)")
+    body = f"BEGIN SELECT {actions[0]}; END"
+    if not database.is_sqlite:
+        function = f"$$ BEGIN {actions[1]}; END $$ LANGUAGE plpgsql"
+        database.run(f"CREATE OR REPLACE FUNCTION refuse() RETURNS trigger AS {function}")
+        body = "EXECUTE FUNCTION refuse()"
+    database.run("CREATE TRIGGER t AFTER INSERT ON {} FOR EACH ROW WHEN (NEW.k IN (4, 7)) " + body)
+    items = [{"k": k, "new": k} for k in range(9)]
+    assert refused(database, items, buffer_size=3, atomic=atomic) == [4, 7]
+    assert database.column("new") == [0, 1, 2, 3, 5, 6, 8]
+
+
+@pytest.mark.parametrize(("atomic", "buffer_size"), [(False, 500), (True, 500), (True, 1)])
+def test_a_deferred_constraint_waits_for_later_rows(postgres, atomic, buffer_size):
+    postgres.run(
+        "CREATE TABLE {0} (k integer PRIMARY KEY, n integer, "
+        "parent integer REFERENCES {0} DEFERRABLE INITIALLY DEFERRED)"
+    )
+    rows = [(1, 0, 2), (2, 0, 4), (3, 0, 99), (5, 0, 4), (5, 1, None), (4, 0, None)]
+    items = [dict(zip(("k", "n", "parent"), row, strict=True)) for row in rows]
+    assert refused(postgres, items, atomic=atomic, buffer_size=buffer_size) == [2]
+    assert postgres.rows() == [items[0], items[1], items[5], items[4]]
+
+
+def test_a_lost_connection_ends_the_export(postgres):
+    url, errors = f"{postgres.url}?application_name=doomed", []
+    options = {"table": postgres.table, "key": "k", "mode": "stream", "on_error": errors.append}
+    with pytest.raises(OSError, match="connection"), open_exporter(url, **options) as exporter:
+        exporter.export_item({"k": 1})
+        postgres.run(
+            "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity "
+            "WHERE application_name = 'doomed'"
+        )
+        exporter.export_item({"k": 2})
+    assert (errors, postgres.column("k")) == ([], [1])
+
+
+def test_row_security_refuses_a_row_and_a_missing_privilege_ends_the_export(postgres):
+    role = f"r{uuid.uuid4().hex}"
+    postgres.run(
+        f"CREATE TABLE {{0}} (k integer PRIMARY KEY); CREATE ROLE {role}; "
+        "ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON {0} USING (k <> 2)"
+    )
+    postgres.url += f"?options=-crole={role}"
+    try:
+        with pytest.raises(OSError, match="permission denied"):
+            refused(postgres, [{"k": 1}])
+        postgres.run(f"GRANT ALL ON {{}} TO {role}")
+        assert refused(postgres, [{"k": 1}, {"k": 2}, {"k": 3}]) == [1]
+    finally:
+        postgres.run(f"DROP OWNED BY {role}; DROP ROLE {role}")

@@ -1,11 +1,14 @@
 import json
+import os
 import re
+import resource
 from zipfile import ZipFile
 
 import pytest
 
 from graphexport import ExportError
 from graphexport.formats import open_exporter
+from tests.support.capped import capped
 
 
 def write(path, items, **options):
@@ -67,3 +70,19 @@ def test_a_bad_item_leaves_no_file(tmp_path):
     first, last = images(2)
     write(tmp_path / "a.zip", [first, {"a": b"x", "b": object()}, last], on_error=print)
     assert list(contents(tmp_path / "a.zip")[1].values()) == [b"\0", b"\1"]
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_handle_that_appends(tmp_path, by_name):
+    with open(tmp_path / "a.zip", "ab") as file:
+        write(f"/dev/fd/{file.fileno()}" if by_name else file, images(2), format="zip")
+    assert contents(tmp_path / "a.zip")[1] == {"000001-0.png": b"\0", "000002-1.png": b"\1"}
+
+
+def test_there_may_be_more_pages_than_open_files(tmp_path):
+    def work():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 40,) * 2)
+        write(tmp_path / "a.zip", images(100), page_limit=1)
+
+    capped(work)
+    assert len(os.listdir(tmp_path)) == 100

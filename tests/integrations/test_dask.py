@@ -2,6 +2,8 @@
 
 import dataclasses
 import gzip
+import io
+import lzma
 import os
 from functools import partial
 from pathlib import Path
@@ -252,3 +254,27 @@ def test_damage_and_unknown_classes_name_the_file(tmp_path):
     with pytest.raises(gx.FormatError, match=r"shop\.gx: .*4,096 items are intact"):
         read_bag(path, types=[Product])
     assert read_bag(path, types=[Product], partial=True).count().compute() == 4096
+
+
+def test_a_glob_passes_over_drafts(tmp_path):
+    for name in ("part-0.gx", f".part-0.gx.{'0' * 32}.tmp", "part-0.gx.partial"):
+        gx.dump([name], tmp_path / name)
+    (tmp_path / "folder").mkdir()
+    assert read_bag(tmp_path / "*").compute(scheduler="sync") == ["part-0.gx"]
+    assert read_bag(tmp_path / "*.partial").compute(scheduler="sync") == ["part-0.gx.partial"]
+
+
+def test_a_damaged_second_stream_is_an_error(tmp_path):
+    with gx.open(run := io.BytesIO(), "w") as out:
+        out.write(1)
+    stream = lzma.compress(run.getvalue())
+    (tmp_path / "a.gx.xz").write_bytes(stream + b"?" + stream[1:])
+    with pytest.raises(gx.FormatError, match=r"a\.gx\.xz: damaged"):
+        read_bag(tmp_path / "a.gx.xz")
+
+
+def test_a_url_that_pathlib_has_spoilt_is_no_local_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="memory:// URL"):
+        write_bag(dask.bag.from_sequence([1]), Path("memory://out"), scheduler="sync")
+    assert not list(tmp_path.iterdir())

@@ -148,3 +148,27 @@ def test_a_database_of_pyspiders_converts_and_the_worker_carries_on(folder, tmp_
     gx.convert(tmp_path / "result.db", folder / "shop.gx")
     worker.on_result(task(0), "newer")
     assert gx.load(folder / "shop.gx") == [*results[1:], "newer"]
+
+
+def test_a_login_stays_out_of_the_provenance(folder):
+    GraphResultWorker(None, None).on_result(task(1) | {"url": "http://u:pw@shop.example/"}, 1)
+    assert next(read_entries(folder / "shop.gx")).source == "http://shop.example/"
+
+
+def test_a_file_with_another_key_is_not_merged(folder):
+    worker = GraphResultWorker(None, None)
+    worker.merge_bytes = 1
+    with gx.open(folder / "shop.gx", "w", key="sku") as out:
+        out.write({"sku": "mine"})
+    before = (folder / "shop.gx").read_bytes()
+    for number in range(20):
+        worker.on_result(task(number), 1)
+    assert (folder / "shop.gx").read_bytes().startswith(before)
+
+
+def test_a_url_is_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GRAPHEXPORT_RESULTS", "memory://b/results")
+    with pytest.raises(ValueError, match="memory:// URL"):
+        GraphResultWorker(None, None)
+    assert not list(tmp_path.iterdir())

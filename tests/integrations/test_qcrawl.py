@@ -79,3 +79,18 @@ def test_an_output_that_cannot_be_opened_stops_the_crawl(crawl, tmp_path):
     assert "shop.json is not empty" in done.log
     assert done.stdout == b""
     assert (tmp_path / "shop.json").read_text() == "[1]"
+
+
+def test_a_url_is_no_path(crawl, tmp_path):
+    done = crawl(1, GRAPHEXPORT_PATH="memory://u:SECRET@b/shop.gx")
+    assert "memory:// URL" in done.log
+    assert "SECRET" not in done.log
+    assert not (tmp_path / "memory:").exists()
+
+
+def test_a_row_that_the_database_refuses_is_passed_on(crawl, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.execute("CREATE TABLE items (number CHECK (number <> 2))")
+    settings = {"PATH": "a.db", "KEY": "url", "OPTIONS": '{"table": "items"}', "ONLY": "true"}
+    done = crawl(**{f"GRAPHEXPORT_{name}": value for name, value in settings.items()})
+    assert [json.loads(line)["number"] for line in done.stdout.splitlines()] == [2]

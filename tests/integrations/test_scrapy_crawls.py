@@ -180,3 +180,11 @@ def test_pipeline_stops_a_crawl_that_it_could_not_store(crawl, tmp_path):
         done = crawl(tmp_path, status=1, ITEM_PIPELINES=PIPELINE)
     assert "another writer has this file open" in done.log
     assert "Crawled (200)" not in done.log
+
+
+def test_pipeline_takes_no_url_for_a_path(crawl, tmp_path):
+    url = "memory://u:SECRET@b/shop.gx"
+    done = crawl(tmp_path, status=1, ITEM_PIPELINES=PIPELINE, GRAPHEXPORT_PATH=url)
+    assert "memory:// URL" in done.log
+    assert "SECRET" not in done.log
+    assert not (tmp_path / "memory:").exists()

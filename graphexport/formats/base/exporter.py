@@ -1,18 +1,22 @@
 """The lifecycle and options that all formats share."""
 
+import errno
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, ClassVar, NoReturn, Self
 
-from graphexport.errors import ExportError, GraphExportError, LimitError, OptionError
-from graphexport.formats.base import files
+from graphexport.errors import ExportError, GraphExportError, LimitError, OptionError, StoreError
+from graphexport.files.access import Status
+from graphexport.files.forks import freeze_in_children
+from graphexport.files.replace import has_content
 from graphexport.formats.base.fields import Fields
 from graphexport.formats.base.graph import Linker
 from graphexport.formats.base.notation import Notation, encode_text
 from graphexport.formats.base.output import Output
-from graphexport.formats.base.registry import Location, add_format, path_of
+from graphexport.formats.base.registry import Location, add_format, codec_name, path_of
 from graphexport.formats.base.selection import MISSING, Columns, Names, Selection
 from graphexport.formats.base.source import Entry, Source, items_of
 from graphexport.formats.base.tree import Expander
@@ -47,6 +51,9 @@ class Exporter:
     holds_files: ClassVar[bool] = False
     """Whether the format is for binary files. A source with a `binary` option then gives those."""
 
+    refuses_late: ClassVar[bool] = False
+    """Whether the target may refuse an item when its buffer is written."""
+
     notation = Notation(nan="keep")
 
     def __init_subclass__(cls) -> None:
@@ -77,7 +84,7 @@ class Exporter:
         if mode not in ("buffered", "stream") or buffer_size < 1:
             raise OptionError('mode must be "buffered" or "stream", and buffer_size at least 1')
         self.target, self.path = file, path_of(file)
-        self.encoding, self.indent = files.codec_name(encoding), indent
+        self.encoding, self.indent = codec_name(encoding), indent
         self.mode, self.buffer_size = mode, 1 if mode == "stream" else buffer_size
         self.append, self.atomic, self.level = append, atomic, level
         self.limits, self.on_error = limits, on_error
@@ -101,13 +108,27 @@ class Exporter:
         self.plain_size = 0
         """About the bytes of the last tree that `plain` gave."""
         self._replaces = False
+        self.source_status: Status | None = None
+        """Of the file that the items come from. A new file is no more readable than that."""
+        self.memory_bound = float("inf")
+        """The estimated bytes that the items which are held until the end may take."""
+        freeze_in_children(self)
 
     # The lifecycle.
 
+    def mark_inherited(self) -> None:
+        self._state = "inherited"
+
     def start_exporting(self) -> None:
+        if self._state == "inherited":
+            raise StoreError(
+                errno.EPERM,
+                "this exporter belongs to the parent process; send the items there, "
+                "or give each process a file of its own",
+            )
         if self._state != "new":
             raise ValueError(f"this exporter is {self._state} already")
-        self._replaces = files.has_content(self.path) and not self.append
+        self._replaces = has_content(self.path) and not self.append
         self._state = "open"
         self._guarded(self.begin)
 
@@ -137,9 +158,9 @@ class Exporter:
 
     def export_items(self, items: Iterable[Any]) -> None:
         """A list may go a buffer at a time, which is several times as fast for small items."""
+        self.ensure_started()
         # A subclass that lacks its own `write_trees` may have changed how an item is written.
         if type(items) is list and "write_trees" in vars(type(self)) and self.takes_trees():
-            self.ensure_started()
             for start in range(0, len(items), self.buffer_size):
                 self._export_part(items[start : start + self.buffer_size])
             return
@@ -147,6 +168,7 @@ class Exporter:
             self.export_item(item)
 
     def export_entries(self, entries: Iterable[Entry]) -> None:
+        self.ensure_started()
         for item, key, source, fetched_at, run in entries:
             self.export_item(item, key=key, source=source, fetched_at=fetched_at, run=run)
 
@@ -160,9 +182,13 @@ class Exporter:
 
     def flush(self) -> None:
         """Hand what is buffered to the operating system."""
-        if self._state == "open":
+        if self._state not in ("new", "finished"):
+            self.ensure_started()
             buffer, self._buffer, self._buffered_bytes = self._buffer, [], 0
             self.write_buffer(buffer)
+
+    def settle(self) -> None:
+        """Have the target refuse now whichever items it is going to refuse."""
 
     def finish_exporting(self) -> None:
         if self._state != "finished":
@@ -175,9 +201,10 @@ class Exporter:
             self.fields.warn_of_hidden()
 
     def abandon(self, error: BaseException) -> None:
-        """End the export, and leave a path as it was before the start."""
-        self._state = "finished"
-        self.resources.__exit__(type(error), error, error.__traceback__)
+        """End the export, and take back what it wrote, but for the items flushed in place."""
+        if self._state != "inherited":
+            self._state = "finished"
+            self.resources.__exit__(type(error), error, error.__traceback__)
 
     def __enter__(self) -> Self:
         self.start_exporting()
@@ -185,10 +212,13 @@ class Exporter:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """After an error, the items so far are kept, unless that would cost an older file."""
-        if error is not None and (self.atomic or self._replaces):
+        if error is None:
+            self.finish_exporting()
+        elif self.atomic or self._replaces or self._state == "inherited":
             self.abandon(error)
         else:
-            self.finish_exporting()
+            with suppress(OSError):  # The error in flight is the one to report.
+                self.finish_exporting()
 
     # What a format overrides.
 
@@ -208,7 +238,7 @@ class Exporter:
 
     def begin(self) -> None:
         can_continue = self.can_continue()
-        if self.append and not can_continue and files.has_content(self.path):
+        if self.append and not can_continue and has_content(self.path):
             raise self._cannot_continue()
         self.open_output(in_place=self.append and can_continue)
         if self.output.continues and not can_continue:
@@ -232,7 +262,8 @@ class Exporter:
 
     def write_buffer(self, buffer: list[Any]) -> None:
         self.output.write(b"".join(buffer))
-        self.output.flush()
+        if self.exported and not self.atomic:
+            self.output.keep()
 
     def end(self) -> None:
         self._buffer.append(self._as_bytes(self.footer()))
@@ -243,7 +274,7 @@ class Exporter:
     @property
     def file(self) -> IO[bytes]:
         """The binary stream that is being written."""
-        if self._state == "new":
+        if self._state != "finished":
             self.ensure_started()
         return self.output.file
 
@@ -262,9 +293,13 @@ class Exporter:
 
     def open_output(self, in_place: bool = False) -> None:
         """A new file is written in place, unless `atomic`, so that it outlasts a kill."""
-        in_place = in_place or not (self.atomic or files.has_content(self.path))
+        in_place = in_place or not (self.atomic or has_content(self.path))
         encoding = self.encoding if self.is_text else None
-        self.output = Output(self.target, self.resources, encoding, in_place, self.level)
+        source = None if self.append and has_content(self.path) else self.source_status
+        if self.append and self.path is None:
+            with suppress(AttributeError, OSError):
+                self.target.seek(0, os.SEEK_END)  # type: ignore[union-attr]
+        self.output = Output(self.target, self.resources, encoding, in_place, self.level, source)
 
     def buffer(self, encoded: Any, size: int) -> None:
         self._buffer.append(encoded)

@@ -16,6 +16,7 @@ LIBRARY_DEPTH = 200
 
 _SMALL_TEXT = 256
 _CHILD_SIZE = 32
+_NODE_MEMORY = 400
 
 
 class Linker:
@@ -35,6 +36,11 @@ class Linker:
     @property
     def is_shallow_tree(self) -> bool:
         return not self.recurring and self.depth < LIBRARY_DEPTH
+
+    @property
+    def memory(self) -> int:
+        """About the bytes that the nodes, their copies and the table of both take."""
+        return 2 * self.size + _NODE_MEMORY * len(self._copies)
 
     def add(self, root: Any, position: int | None = None) -> Any:
         """Return the copy of `root`. On an error, nothing of it is kept."""

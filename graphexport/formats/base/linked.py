@@ -5,6 +5,7 @@ from typing import Any
 from graphexport.formats.base.exporter import Exporter
 from graphexport.formats.base.graph import Linker
 from graphexport.formats.base.registry import Location
+from graphexport.limits import too_much_memory
 
 
 class GraphExporter(Exporter):
@@ -35,11 +36,16 @@ class GraphExporter(Exporter):
         if not self.links:
             self.write_element(self.encode_graph(self.plain(item), None))
             return
-        linker = self._linker or Linker(self.notation, self.fields, self.limits)
+        linker = self._linker or self._new_linker()
         root = self.link(item, linker)
         if self.one_graph:
             self._linker = linker
             self._held.append(root)
+            if linker.memory > self.memory_bound:
+                self.allowance = -1  # No later item can do better.
+                error = too_much_memory(int(self.memory_bound))
+                error.hint = "--mode stream lets each item stand alone"
+                raise error
         else:
             self.write_element(self.encode_graph(root, linker))
 
@@ -47,7 +53,8 @@ class GraphExporter(Exporter):
         if self.selection.is_active or (type(value) is list and not self.links):
             super().export_document(value)
             return
-        linker = Linker(self.notation, self.fields, self.limits) if self.links else None
+        self.ensure_started()
+        linker = self._new_linker() if self.links else None
         root = linker.add(value) if linker else self.plain(value, is_document=True)
         self._write_document(root, linker)
         self.exported += len(value) if type(value) is list else 1
@@ -56,6 +63,9 @@ class GraphExporter(Exporter):
         if self._held:
             self._write_document(self._held, self._linker)
         super().end()
+
+    def _new_linker(self) -> Linker:
+        return Linker(self.notation, self.fields, self.limits)
 
     def _write_document(self, root: Any, linker: Linker | None) -> None:
         self.is_document = True

@@ -1,15 +1,20 @@
 """Where an exporter's bytes go: buffering, text encoding, and care for what was there."""
 
 import codecs
+import errno
 import os
 import re
 import sys
 from contextlib import ExitStack, suppress
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from graphexport.errors import OptionError
-from graphexport.formats.base import files
-from graphexport.formats.base.registry import Location, path_of
+from graphexport.errors import OptionError, StoreError
+from graphexport.files.access import Status
+from graphexport.files.compression import compressing, compression_of
+from graphexport.files.replace import Change, Extension, Replacement, is_stream, open_stream
+from graphexport.files.streams import write_through
+from graphexport.files.urls import local_path
+from graphexport.formats.base.registry import Location, handle_of, path_of
 
 # Control characters but tab and line ends, and the direction controls, in UTF-8.
 _TERMINAL_CONTROL = (
@@ -19,7 +24,10 @@ _TERMINAL_CONTROL = (
 
 
 class Output:
-    """Takes UTF-8 where `encoding` is given, and bytes of a binary format where it is None."""
+    """Takes UTF-8 where `encoding` is given, and bytes of a binary format where it is None.
+
+    A path is extended if `in_place`, and else replaced when `resources` close.
+    """
 
     def __init__(
         self,
@@ -28,15 +36,27 @@ class Output:
         encoding: str | None,
         in_place: bool,
         level: int | None,
+        source: Status | None,
     ) -> None:
-        path = path_of(target)
-        self.continues = files.has_content(path) and in_place
+        self.continues = False
         """Whether the output lands behind earlier content."""
+        self.change: Change | None = None
+        """None for a handle, a pipe or a device."""
+        self._has_failed = False
+        path = path_of(target)
+        self._compression = compression_of(path)
         if path is None:
-            self.file = sys.stdout.buffer if target == "-" else cast(IO[bytes], target)
+            self.file = handle_of(target, sys.stdout)
             self.continues = _follows_content(self.file, is_stdout=target == "-")
+        elif is_stream(local_path(path)):
+            self.file = resources.enter_context(open_stream(path))
         else:
-            self.file = resources.enter_context(files.writing(path, in_place, level))
+            change = Extension(path, source) if in_place else Replacement(path, source)
+            self.change = resources.enter_context(change)
+            self.file = resources.enter_context(change.open())
+            self.continues = change.origin > 0
+        if self._compression:
+            self.file = resources.enter_context(compressing(self.file, self._compression, level))
         self._is_terminal = hasattr(self.file, "isatty") and self.file.isatty()
         if self._is_terminal and encoding is None:
             raise OptionError("this format is binary; send it to a file or pipe, not a terminal")
@@ -47,15 +67,23 @@ class Output:
                 self._encoder.encode("")  # Leaves out the byte order mark.
 
     def write(self, data: bytes) -> None:
+        """Hand `data` to the operating system. After a failure, nothing more may follow."""
+        if self._has_failed:
+            raise StoreError(errno.EIO, "an earlier write failed, so this export cannot go on")
         if self._is_terminal:
             data = re.sub(_TERMINAL_CONTROL, lambda c: b"\\u%04x" % ord(c[0].decode()), data)
         if self._encoder:
             data = self._encoder.encode(data.decode())
-        self.file.write(data)
+        try:
+            write_through(self.file, data)
+        except OSError:
+            self._has_failed = True
+            raise
 
-    def flush(self) -> None:
-        if hasattr(self.file, "flush"):
-            self.file.flush()
+    def keep(self) -> None:
+        """Have what was written in place so far outlast a later failure."""
+        if isinstance(self.change, Extension) and not self._compression:
+            self.change.origin = self.file.tell()
 
 
 def _follows_content(file: IO[bytes], is_stdout: bool) -> bool:

@@ -1,18 +1,18 @@
 """Find the format for a name, an extension or a URL."""
 
+import codecs
 import os
-import re
 from importlib import import_module
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TextIO, TypeAlias, cast
 
 from graphexport.errors import OptionError
+from graphexport.files.compression import split_name
+from graphexport.files.urls import local_path, scheme_of
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 """A path, "-" for stdin or stdout, a database URL, or a binary stream."""
 
 Role: TypeAlias = Literal["exporters", "sources"]
-
-COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 _ALIASES = {
     "ndjson": "jsonl",
@@ -60,7 +60,7 @@ def add_format(role: Role, cls: type) -> None:
 
 def find(role: Role, location: Location, format: str | None) -> type:
     """The class for `format` if that is given, else for `location`."""
-    name = (format or _format_of(location)).lower()
+    name = (format or _format_of(role, location)).lower()
     if name in _custom[role]:
         return _custom[role][name]
     built_in = _BUILT_IN[role].get(_ALIASES.get(name, name))
@@ -105,22 +105,25 @@ def path_of(location: Location) -> str | None:
     return None
 
 
-def split_name(path: str) -> tuple[str, str, str]:
-    """Split `a.CSV.gz` into `a`, `csv` and `gz`; a part that is missing is empty."""
-    stem, extension = os.path.splitext(path)
-    compression = extension[1:].lower()
-    if compression not in COMPRESSIONS:
-        return stem, compression, ""
-    stem, extension = os.path.splitext(stem)
-    return stem, extension[1:].lower(), compression
+def handle_of(location: Location, standard: TextIO) -> IO[bytes]:
+    """The stream of a location that is no path; "-" is `standard`."""
+    return standard.buffer if location == "-" else cast(IO[bytes], location)
 
 
-def is_url(path: str) -> bool:
-    return re.match(r"[\w+]{2,}://", path) is not None
+def codec_name(encoding: str | None) -> str:
+    try:
+        "".encode(encoding or "utf-8")
+        return codecs.lookup(encoding or "utf-8").name
+    except LookupError:
+        raise OptionError(f"{encoding!r} is not the name of a text encoding") from None
 
 
-def _format_of(location: Location) -> str:
+def _format_of(role: Role, location: Location) -> str:
     if location == "-":
         return "jsonl"
-    path = path_of(location) or str(getattr(location, "name", ""))
-    return "sql" if is_url(path) else split_name(path)[1]
+    path = path_of(location)
+    if path is None:
+        return split_name(str(getattr(location, "name", "")))[1]
+    if role == "exporters" and (scheme_of(path) or "").startswith(("sqlite", "postgres")):
+        return "sql"
+    return split_name(local_path(path))[1]

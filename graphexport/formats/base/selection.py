@@ -53,7 +53,7 @@ class Selection:
         self.reshapes = bool(columns is not None or serializers or provenance)
         self._filters = bool(where or not_null or unique)
         self.is_active = self.reshapes or self._filters
-        self._never_seen = {*(self.columns or ()), *self._equal, *self._not_null}
+        self._never_seen = {*(self.columns or ()), *self._equal, *self._not_null, *self.unique}
         self._keys = Expander(Notation(nan="keep"), fields, DEFAULT_LIMITS)
         self._digests: set[int] = set()
         self._digest = 0
@@ -67,6 +67,8 @@ class Selection:
                     raise ExportError(f"the field {name} is in the way of that provenance column")
                 row.setdefault(name, value)
         if self._filters and (not self._passes(entry.item, row) or self._is_duplicate(row)):
+            for name in [*self._never_seen]:
+                self._find(row, name)
             return MISSING
         if not self.reshapes:
             return entry.item
@@ -79,18 +81,24 @@ class Selection:
         if self.unique:
             self._digests.add(self._digest)
 
+    def refuse_unknown_names(self, any_column: bool) -> None:
+        """Raise if no item had the field of a filter, or of all the columns, or `any_column`."""
+        names = self._never_seen & {*self._equal, *self._not_null, *self.unique}
+        if self.columns and (any_column or self._never_seen >= self.columns.keys()):
+            names = self._never_seen
+        if names:
+            is_negated = any(name[-1:] in "!<>" for name in names & self._equal.keys())
+            hint = "--where tests only for equality, as in FIELD=VALUE" if is_negated else None
+            raise ExportError(_no_item_has(names), hint=hint)
+
     def warn_of_unknown_names(self) -> None:
         if self._never_seen:
-            names = ", ".join(map(repr, sorted(self._never_seen)))
-            warnings.warn(f"no item has the field {names}", stacklevel=2)
+            warnings.warn(_no_item_has(self._never_seen), stacklevel=2)
 
     def _passes(self, item: Any, row: dict[Any, Any]) -> bool:
         equal = [_equals(self._find(row, name), wanted) for name, wanted in self._equal.items()]
         values = [self._find(row, name) for name in self._not_null]
         passes = all(equal) and all(value is not None and value is not MISSING for value in values)
-        if not passes:
-            for name in [*self._never_seen]:
-                self._find(row, name)
         return bool(passes and (self._test is None or self._test(item)))
 
     def _is_duplicate(self, row: dict[Any, Any]) -> bool:
@@ -126,6 +134,10 @@ class Selection:
         if self._never_seen and value is not MISSING:
             self._never_seen.discard(name)
         return value
+
+
+def _no_item_has(names: set[str]) -> str:
+    return f"no item has the field {', '.join(map(repr, sorted(names)))}"
 
 
 def _equals(value: Any, wanted: Any) -> bool:

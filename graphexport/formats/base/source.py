@@ -1,7 +1,6 @@
 """The base of everything that items can be read from."""
 
 import codecs
-import io
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -9,14 +8,19 @@ from contextlib import ExitStack
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
-from typing import IO, Any, ClassVar, NamedTuple, Self, cast
+from typing import IO, Any, ClassVar, NamedTuple, Self
 
 from graphexport.errors import FormatError, GraphExportError
-from graphexport.formats.base import files
-from graphexport.formats.base.registry import Location, add_format, path_of, split_name
-from graphexport.limits import DEFAULT_LIMITS, Limits
+from graphexport.files.compression import compression_of, decompressed
+from graphexport.files.streams import as_stream, chunks
+from graphexport.files.urls import hide_passwords, local_path
+from graphexport.formats.base.memory import JSON_COST, Cost, MemoryMeter
+from graphexport.formats.base.registry import Location, add_format, codec_name, handle_of, path_of
+from graphexport.limits import DEFAULT_LIMITS, Limits, memory_bound
 
 NOT_UTF8 = "this is not UTF-8; name the encoding with --input-encoding"
+
+_LARGE_VALUE = 1 << 26
 
 
 class Entry(NamedTuple):
@@ -44,6 +48,9 @@ class Source:
     shares: bool | None = None
     """True if the format keeps nodes that items share, False if no two items can have one."""
 
+    cost: ClassVar[Cost | None] = JSON_COST
+    """What the bytes of `file` take as objects; None where they are only copied aside."""
+
     def __init_subclass__(cls) -> None:
         add_format("sources", cls)
 
@@ -57,15 +64,17 @@ class Source:
     ) -> None:
         self.location = location
         self.path = path_of(location)
-        self.name = self.path or ("stdin" if location == "-" else "the input")
-        self.encoding = encoding and files.codec_name(encoding)
+        self.name = hide_passwords(self.path or "") or ("stdin" if location == "-" else "the input")
+        self.encoding = encoding and codec_name(encoding)
         self.limits = limits
         self.on_error = on_error
         self.resources = ExitStack()
         """What to close with this source."""
         self.piped = 0
         """Bytes read so far from an input that has no `stored_size`."""
+        self.memory = MemoryMeter(self.cost or JSON_COST, self.memory_bound)
         self._stored: IO[bytes] | None = None
+        self._is_metered = self._looks_ahead = False
 
     def __enter__(self) -> Self:
         return self
@@ -88,10 +97,10 @@ class Source:
 
     def batches(self) -> Iterator[list[Any]]:
         """The items in lists, which spares a conversion some work for each."""
-        return _in_lists(iter(self.items()))
+        return self._in_lists(iter(self.items()))
 
     def entry_batches(self) -> Iterator[list[Entry]]:
-        return _in_lists(iter(self.entries()))
+        return self._in_lists(iter(self.entries()))
 
     @property
     def has_provenance(self) -> bool:
@@ -105,40 +114,75 @@ class Source:
         """The document, or else the list of all items."""
         return list(self.items())
 
+    def loses_history(self, copies_runs: bool) -> bool:
+        """Whether the input has runs that a copy of its items, or of the runs read, would lack."""
+        return False
+
+    def watch_memory(self, holds_all: bool) -> None:
+        """Bound the memory of what is read. A caller that streams calls `memory.release`."""
+        # Input that is not compressed comes nowhere near the default bound.
+        self._is_metered = bool(compression_of(self.path) or self.limits.memory)
+        self._looks_ahead = holds_all
+
+    def memory_bound(self) -> int:
+        return memory_bound(self.limits, self.stored_size or self.piped)
+
     @cached_property
     def file(self) -> IO[bytes]:
         """The input's bytes: decompressed, and turned into UTF-8 if it has another `encoding`."""
         if self.path is None:
-            file = sys.stdin.buffer if self.location == "-" else cast(IO[bytes], self.location)
+            file = handle_of(self.location, sys.stdin)
         else:
-            file = self._stored = self.resources.enter_context(open(self.path, "rb"))  # noqa: SIM115
-        if self.stored_size() is None:
-            file = _stream(self._counted(file))
-        if compression := split_name(self.path or "")[2]:
-            file = _stream(files.decompressed(file, compression, self.name, self.limits))
+            file = self._stored = open(local_path(self.path), "rb")  # noqa: SIM115
+            self.resources.enter_context(file)
+        if self.stored_size is None:
+            file = as_stream(self._counted(file))
+        if compression := compression_of(self.path):
+            file = as_stream(decompressed(file, compression, self.name, self.limits))
         if self.encoding:
-            file = _stream(files.as_utf8(file, self.encoding, self.name))
-        return file
+            file = as_stream(_as_utf8(file, self.encoding, self.name))
+        return as_stream(self._metered(file)) if self._is_metered and self.cost else file
 
     def _counted(self, file: IO[bytes]) -> Iterator[bytes]:
-        for chunk in files.chunks(file):
+        for chunk in chunks(file):
             self.piped += len(chunk)
             yield chunk
 
+    def _metered(self, file: IO[bytes]) -> Iterator[bytes]:
+        for chunk in chunks(file):
+            yield self.memory.add(chunk)
+            if self._looks_ahead and self.stored_size and self.memory.used > _LARGE_VALUE:
+                # Weighing a file takes a fraction of the time and none of the memory of parsing it.
+                self._looks_ahead = False
+                with Source(self.location, limits=self.limits) as again:
+                    self.memory.check(chunks(again.file))
+
+    def _in_lists(self, values: Iterator[Any]) -> Iterator[list[Any]]:
+        return iter(lambda: self._next_list(values), [])
+
+    def _next_list(self, values: Iterator[Any]) -> list[Any]:
+        batch, used = [], self.memory.used
+        for value in islice(values, 256):
+            batch.append(value)
+            if self.memory.used > used:  # The items are large.
+                break
+        return batch
+
     def text_chunks(self) -> Iterator[bytes]:
         """The pieces of a file of text, without its byte order mark."""
-        pieces = files.chunks(self.file)
+        pieces = chunks(self.file)
         first = b""
         while codecs.BOM_UTF8.startswith(first) and (piece := next(pieces, b"")):
             first += piece
         return filter(None, chain([first.removeprefix(codecs.BOM_UTF8)], pieces))
 
+    @cached_property
     def stored_size(self) -> int | None:
         return os.path.getsize(self.path) if self.path and os.path.isfile(self.path) else None
 
     def fraction(self) -> float | None:
         """How much of the input has been read, if that is known."""
-        size = self.stored_size()
+        size = self.stored_size
         return self._stored.tell() / size if size and self._stored else None
 
     def fault(self, place: str, cause: str) -> FormatError:
@@ -176,9 +220,13 @@ def items_of(document: Any) -> list[Any]:
     return document if type(document) is list else [document]
 
 
-def _in_lists(values: Iterator[Any]) -> Iterator[list[Any]]:
-    return iter(lambda: list(islice(values, 256)), [])
-
-
-def _stream(pieces: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(files.Pieces(pieces), files.CHUNK_SIZE)
+def _as_utf8(file: IO[bytes], encoding: str, name: str) -> Iterator[bytes]:
+    line = 1
+    try:
+        for text in codecs.iterdecode(chunks(file), encoding):
+            line += text.count("\n")
+            yield text.encode()
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        raise FormatError(f"this is not {encoding}", file=name, line=line) from None

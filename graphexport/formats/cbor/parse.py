@@ -53,13 +53,14 @@ class Parser:
     _before: cython.longlong
     _major: cython.int
     _info: cython.int
-    _shareables: list[Any]
+    shareables = cython.declare(list, visibility="readonly")
+    """The nodes with tag 28, to which any later value may refer."""
     _string_tables: list[list[Any]]
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
         self._data = b""
-        self._shareables = []
+        self.shareables = []
         self._string_tables = []
 
     def offset(self) -> int:
@@ -96,7 +97,7 @@ class Parser:
             node: Any = [] if self._major == 4 else {}
             top: _Open | None = stack[-1] if stack else None
             if top is not None and top.tag is not None and top.tag == 28:
-                self._shareables[top.node] = node  # Before its children, which may refer to it.
+                self.shareables[top.node] = node  # Before its children, which may refer to it.
             if number == 0:
                 return node
             _push(stack, node, -1 if number is None else min(number, 1 << 62), None)
@@ -106,9 +107,9 @@ class Parser:
         if self._major < 2:
             return -1 - number if self._major else number
         if number not in _TRANSPARENT_TAGS:
-            _push(stack, len(self._shareables), 1, number)
+            _push(stack, len(self.shareables), 1, number)
         if number == 28:
-            self._shareables.append(_NO_KEY)
+            self.shareables.append(_NO_KEY)
         elif number == 256:
             self._string_tables.append([])
         return _NO_KEY
@@ -145,13 +146,13 @@ class Parser:
     @cython.cfunc
     def _tagged(self, top: _Open, value: Any) -> Any:
         if top.tag == 28:
-            self._shareables[top.node] = value
+            self.shareables[top.node] = value
             return value
         if top.tag == 256:
             self._string_tables.pop()
             return value
         if top.tag == 29 or (top.tag == 25 and self._string_tables):
-            table = self._shareables if top.tag == 29 else self._string_tables[-1]
+            table = self.shareables if top.tag == 29 else self._string_tables[-1]
             if type(value) is not int or not 0 <= value < len(table) or table[value] is _NO_KEY:
                 raise FormatError(f"a tag {top.tag} refers to nothing")
             return table[value]

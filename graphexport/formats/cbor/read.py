@@ -5,13 +5,15 @@ from itertools import chain, count
 from typing import Any
 
 from graphexport.errors import FormatError
-from graphexport.formats.base.files import chunks
+from graphexport.files.streams import chunks
+from graphexport.formats.base.memory import Cost
 from graphexport.formats.base.source import ValueSource
 from graphexport.formats.cbor.parse import BREAK, Parser
 
 
 class CborSource(ValueSource):
     shares = True
+    cost = Cost(8, 64, bytes(range(0x80, 0xC0)))
 
     def read_start(self) -> tuple[bool, Iterator[Any]]:
         parser = Parser(chunks(self.file))
@@ -38,6 +40,7 @@ class CborSource(ValueSource):
             yield self._next(parser)
 
     def _next(self, parser: Parser, may_break: bool = False) -> Any:
+        shareables = len(parser.shareables)
         try:
             value = parser.value()
             if value is BREAK and not may_break:
@@ -45,4 +48,6 @@ class CborSource(ValueSource):
         except FormatError as error:
             cause = str(error).removeprefix(f"{self.name}: ")
             raise self.fault(f"at byte {parser.offset()}", cause) from None
+        if len(parser.shareables) > shareables:
+            self.memory.keep()
         return value

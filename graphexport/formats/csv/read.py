@@ -12,7 +12,8 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from graphexport.errors import OptionError
-from graphexport.formats.base.files import Pieces, chunks
+from graphexport.files.streams import as_stream, chunks
+from graphexport.formats.base.memory import Cost
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import NOT_UTF8, Source
 from graphexport.formats.csv.cells import is_formula
@@ -51,6 +52,7 @@ def checked_separators(separator: str | None, line_separator: str | None) -> Non
 
 class CsvSource(Source):
     shares = False
+    cost = Cost(4, 64, b",;\t|\r\n")
     default_separator = ","
 
     def __init__(
@@ -116,7 +118,7 @@ class CsvSource(Source):
 
     def _lines(self) -> Iterator[str]:
         # Bytes that are not UTF-8 pass here, so that `_records` can name their line.
-        stream = io.BufferedReader(Pieces(chunks(self.file)))
+        stream = as_stream(chunks(self.file))
         text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
         if self.line_separator in (None, "\n", "\r\n", "\r"):
             return text

@@ -5,11 +5,12 @@ import marshal
 import os
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any
 
 from graphexport.errors import ExportError
+from graphexport.files.replace import has_content
 from graphexport.formats.base.exporter import BUFFER_BYTES, Exporter
-from graphexport.formats.base.files import has_content
 from graphexport.formats.base.notation import Notation
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.selection import PROVENANCE
@@ -121,7 +122,8 @@ class CsvExporter(Exporter):
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             self.output.write(joined(part, order, self._separator, self._line_separator))
-        self.output.flush()
+        if self.exported and not self.atomic:
+            self.output.keep()
 
     def _open_old(self) -> None:
         """Take on the columns and separators of the file that is appended to."""
@@ -148,9 +150,12 @@ class CsvExporter(Exporter):
         self.output.write(codecs.BOM_UTF8 * (layout.has_bom and self.encoding == "utf-8"))
         self.output.write(layout.preamble.encode())
         self.output.write(self._separator.join([header, *map(self._table.cell, new_names)]))
-        for cells, text, _ in layout.records:
-            padding = self._separator * (width - len(cells)) if new_names and cells else b""
-            self.output.write(ending + text.encode().rstrip(b"\r\n") + padding)
+        while records := list(islice(layout.records, 1000)):
+            lines = []
+            for cells, text, _ in records:
+                padding = self._separator * (width - len(cells)) if new_names and cells else b""
+                lines.append(ending + text.encode().rstrip(b"\r\n") + padding)
+            self.output.write(b"".join(lines))
         self.output.write(ending)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from graphexport.errors import OptionError
+from graphexport.files.replace import has_content
 from graphexport.formats.base.exporter import Exporter
 from graphexport.formats.base.fields import Fields
-from graphexport.formats.base.files import has_content
 from graphexport.formats.base.graph import Linker
 from graphexport.formats.base.linked import GraphExporter
 from graphexport.formats.base.notation import Notation, integer_text

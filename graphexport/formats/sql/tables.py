@@ -18,6 +18,8 @@ AsJson = Callable[[str, Any], bytes]
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _MOST_CACHED_SHAPES = 10_000
+# SQLITE_ERROR, as an expression in a trigger gives; _TOOBIG, _CONSTRAINT and _MISMATCH.
+_SQLITE_REFUSALS = (1, 18, 19, 20)
 
 
 class Table:
@@ -26,6 +28,11 @@ class Table:
 
     def __init__(self, connection: Any, name: str, key: list[str]) -> None:
         self.connection, self.key = connection, key
+        self.driver = connection.connection.driver_connection
+        self.defers = False
+        """Whether a constraint may refuse a row only when the transaction ends."""
+        self.rolls_back = False
+        """Whether a refusal may undo the whole transaction."""
         self.quote: Callable[[str], str] = connection.dialect.identifier_preparer.quote_identifier
         self.name, self.quoted = name, self.quote(name)
         self._sound_shapes: set[tuple[str, ...]] = set()
@@ -79,6 +86,9 @@ class Table:
             if not name or "\0" in name:
                 raise ExportError(f"{name!r:.80} can't be the name of a column; rename that field")
 
+    def key_of(self, row: Row) -> tuple[Any, ...]:
+        return tuple(map(row.get, self.key))
+
     def listed(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.quote, names))
 
@@ -87,6 +97,19 @@ class Table:
         changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
         action = f"UPDATE SET {changes}" if changes else "NOTHING"
         return f"ON CONFLICT ({self.listed(self.key)}) DO {action}"
+
+    def is_refusal(self, error: Any) -> bool:
+        """Whether the driver's `error` is the fault of the rows, and not of the database."""
+        raise NotImplementedError
+
+    def check_deferred(self) -> None:
+        """Have the constraints that would wait for the commit check the rows so far."""
+        self.execute("SET CONSTRAINTS ALL IMMEDIATE")
+        self.execute("SET CONSTRAINTS ALL DEFERRED")
+
+    def read_rules(self) -> None:
+        """Set `defers` and `rolls_back`."""
+        raise NotImplementedError
 
     def create(self) -> None:
         raise NotImplementedError
@@ -113,6 +136,13 @@ class SqliteTable(Table):
     begin = "BEGIN IMMEDIATE"
     notation = Notation(keeps=[bytes], nan="keep", unicode_only=True)
 
+    def is_refusal(self, error: Any) -> bool:
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _SQLITE_REFUSALS
+
+    def read_rules(self) -> None:
+        found = self.execute("SELECT 1 FROM sqlite_master WHERE sql LIKE '%ROLLBACK%'")
+        self.rolls_back = bool(found.all())
+
     def create(self) -> None:
         key = self.listed(self.key)
         self.execute(f"CREATE TABLE {self.quoted} ({key}, PRIMARY KEY ({key}))")
@@ -136,10 +166,9 @@ class SqliteTable(Table):
                 self._columns.add(name.translate(_ASCII_LOWER))
 
     def upsert(self, rows: list[Row]) -> None:
-        driver = self.connection.connection.driver_connection
         for shape, run in groupby(rows, tuple):
             statement = self._statements.get(shape) or self._statement(shape)
-            driver.executemany(statement, map(tuple, map(dict.values, run)))
+            self.driver.executemany(statement, map(tuple, map(dict.values, run)))
 
     def _statement(self, shape: tuple[str, ...]) -> str:
         self.add_columns([dict.fromkeys(shape)])
@@ -174,6 +203,12 @@ _TYPES: dict[type, str] = {
     orjson.Fragment: "jsonb",
 }
 _EXACT_IN_DOUBLE = 1 << 53
+# The SQLSTATE classes for the connection, the transaction, privileges, the schema and the server.
+_FATAL_CLASSES = ("08", "25", "28", "3D", "3F", "40", "42", "53", "55", "57", "58", "F0", "XX")
+# A field that is named like a system column or a generated one, or has the wrong type.
+_BAD_FIELD_STATES = ("42701", "428C9", "42804")
+# RAISE in a trigger may give any state, and row security gives that of a missing privilege.
+_REFUSING_FUNCTIONS = ("exec_stmt_raise", "ExecWithCheckOptions")
 
 
 class PostgresTable(Table):
@@ -182,6 +217,17 @@ class PostgresTable(Table):
 
     begin = "BEGIN"
     notation = Notation(keeps=[bytes, date, datetime, Decimal], nan="keep", unicode_only=True)
+
+    def is_refusal(self, error: Any) -> bool:
+        details = getattr(error, "diag", None)
+        if details is None or not details.sqlstate:
+            return type(error).__name__ == "DataError"
+        if details.source_function in _REFUSING_FUNCTIONS or details.sqlstate in _BAD_FIELD_STATES:
+            return True
+        return details.sqlstate[:2] not in _FATAL_CLASSES
+
+    def read_rules(self) -> None:
+        self.defers = bool(self.execute("SELECT 1 FROM pg_trigger WHERE tginitdeferred").first())
 
     def create(self) -> None:
         columns = "".join(f"{self.quote(name)} text, " for name in self.key)
@@ -218,7 +264,7 @@ class PostgresTable(Table):
         self.add_columns(rows)
         merged: dict[tuple[Any, ...], Row] = {}  # A statement may touch a row only once.
         for row in rows:
-            key = tuple(map(row.get, self.key))
+            key = self.key_of(row)
             merged[key] = merged[key] | row if key in merged else row
         by_shape: dict[frozenset[str], list[Row]] = {}
         for row in merged.values():

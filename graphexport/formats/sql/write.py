@@ -7,14 +7,18 @@ from importlib.util import find_spec
 from typing import Any
 
 from graphexport.errors import ExportError, OptionError
+from graphexport.files.forks import withhold_from_children
+from graphexport.files.replace import creating
+from graphexport.files.urls import hide_passwords, scheme_of
 from graphexport.formats.base.exporter import Exporter, TargetError
 from graphexport.formats.base.notation import Notation
-from graphexport.formats.base.registry import Location, is_url
+from graphexport.formats.base.registry import Location
 from graphexport.formats.base.selection import Names, names_of
 from graphexport.formats.base.source import Entry
 from graphexport.formats.base.tree import Expander
 from graphexport.formats.json.write import encode_tree
-from graphexport.formats.sql.tables import TABLES, Row
+from graphexport.formats.sql.batches import Batches, Numbered, cause_of
+from graphexport.formats.sql.tables import TABLES
 
 try:
     import sqlalchemy
@@ -30,6 +34,7 @@ class SqlExporter(Exporter):
 
     is_text = False
     keeps_provenance = True
+    refuses_late = True
 
     def __init__(
         self,
@@ -58,20 +63,21 @@ class SqlExporter(Exporter):
             engine = sqlalchemy.create_engine(self._url, isolation_level="AUTOCOMMIT")
         except (ImportError, sqlalchemy.exc.ArgumentError) as error:
             hint = 'for PostgreSQL, pip install "psycopg[binary]"'
-            raise OptionError(f"no driver for {self._url.drivername} ({error}); {hint}") from None
-        self._driver = engine.dialect.loaded_dbapi
-        if self._url.get_backend_name() == "sqlite" and self._url.database:
-            self.resources.enter_context(_removed_on_error(self._url.database))
+            cause = hide_passwords(str(error))
+            raise OptionError(f"no driver for {self._url.drivername} ({cause}); {hint}") from None
+        self._errors = (sqlalchemy.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error)
+        if self._url.get_backend_name() == "sqlite" and "uri" not in self._url.query:
+            self.resources.enter_context(creating(str(self._url.database), self.source_status))
         self.resources.callback(engine.dispose)
         with self._reporting():
-            # Python's sqlite3 leaves DDL out of its transactions, so these are begun by hand.
             # Closing the connection rolls back what is not committed.
-            self._connection = self.resources.enter_context(engine.connect())
-            self._table = self._table_class(self._connection, self.table, self.key)
-            self._table.execute(self._table.begin)
-            self._table.prepare()
+            connection = self.resources.enter_context(engine.connect())
+            self._table = self._table_class(connection, self.table, self.key)
+            if hasattr(self._table.driver, "fileno"):
+                withhold_from_children(self._table.driver)
+            self._batches = Batches(self._table, self._errors)
             if not self.atomic:
-                self._table.execute("COMMIT")
+                self._batches.commit()
 
     def write_entry(self, entry: Entry) -> None:
         item = entry.item
@@ -88,53 +94,35 @@ class SqlExporter(Exporter):
         self._table.make_storable(row, self._as_json)
         self.buffer((self.position, row), self.plain_size)
 
-    def write_buffer(self, buffer: list[tuple[int, Row]]) -> None:
-        if not buffer:
-            return
+    def write_buffer(self, buffer: list[Numbered]) -> None:
+        if buffer:
+            with self._reporting():
+                refusals = self._batches.store(buffer)
+                if not self.atomic:
+                    refusals += self._batches.settle()
+                    self._batches.commit()
+            self._report_refusals(refusals)
+
+    def settle(self) -> None:
+        self.flush()
         with self._reporting():
-            if not self.atomic:
-                self._table.execute(self._table.begin)
-            refusals = []
-            if self._attempt([row for _, row in buffer], self._driver.Error):
-                faults = (self._driver.IntegrityError, self._driver.DataError)
-                refusals = [(position, self._attempt([row], faults)) for position, row in buffer]
-            if not self.atomic:
-                self._table.execute("COMMIT")
-        errors = [error.at(position=position) for position, error in refusals if error]
-        self._report_refusals(errors)
+            refusals = self._batches.settle()
+        self._report_refusals(refusals)
 
     def end(self) -> None:
-        self.flush()
-        if self.atomic:
-            with self._reporting():
-                self._table.execute("COMMIT")
+        self.settle()
+        with self._reporting():
+            self._batches.commit()
 
     def _as_json(self, name: str, value: Any) -> bytes:
         return encode_tree(self._json.expand({name: value}, self.position)[name])
-
-    def _attempt(self, rows: list[Row], faults: Any) -> ExportError | None:
-        """Store all of `rows` or, where that meets one of `faults`, none."""
-        self._table.execute("SAVEPOINT batch")
-        refusal = None
-        try:
-            self._table.upsert(rows)
-        except (sqlalchemy.exc.DBAPIError, self._driver.Error) as error:
-            if not isinstance(getattr(error, "orig", error), faults):
-                raise
-            refusal = ExportError(f"the database refuses it: {_cause(error)}")
-            try:
-                self._table.execute("ROLLBACK TO SAVEPOINT batch")
-            except sqlalchemy.exc.SQLAlchemyError:
-                raise error from None
-            self._table.read_columns()
-        self._table.execute("RELEASE SAVEPOINT batch")
-        return refusal
 
     def _report_refusals(self, errors: list[ExportError]) -> None:
         self.exported -= len(errors)
         if self.on_error is None and len(errors) > 1:
             self.failed += len(errors) - 1
-            errors = [ExportError(f"{errors[0]} (and {len(errors) - 1:,} more items)")]
+            reason = f"{errors[0].reason} (and {len(errors) - 1:,} more items)"
+            errors = [errors[0].recast(ExportError, reason)]
         for error in errors:
             self.reject(error)
 
@@ -142,21 +130,23 @@ class SqlExporter(Exporter):
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except (sqlalchemy.exc.SQLAlchemyError, self._driver.Error) as error:
+        except self._errors as error:
             place = f"{self._url.database}, table {self.table}"
-            raise TargetError(f"{place}: {_cause(error)}") from None
+            raise TargetError(f"{place}: {cause_of(error)}") from None
 
 
 def _parsed(target: str | None) -> sqlalchemy.URL:
     """Messages never show the URL, which may hold a password."""
     if target is None:
         raise OptionError("SQL needs a database URL, such as sqlite:///shop.db")
-    if not is_url(target):
-        return sqlalchemy.URL.create("sqlite", database=target)
-    try:
+    if not scheme_of(target):
+        return sqlalchemy.URL.create("sqlite", database=os.path.abspath(target))
+    url = None
+    with suppress(sqlalchemy.exc.ArgumentError, ValueError):  # Their messages quote the URL.
         url = sqlalchemy.make_url(target)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise OptionError("the database URL is malformed") from None
+    # After a bare @ in a password, the rest would pass for the host, which messages do show.
+    if url is None or (url.password and target.split(":", 2)[2].count("@") > 1):
+        raise OptionError("the database URL is malformed; in a password, write @ as %40")
     if url.get_backend_name() == "postgres":
         url = url.set(drivername=url.drivername.replace("postgres", "postgresql", 1))
     if url.drivername == "postgresql" and not find_spec("psycopg2"):
@@ -166,20 +156,3 @@ def _parsed(target: str | None) -> sqlalchemy.URL:
     if url.get_backend_name() == "sqlite" and (url.host or url.database in (None, "", ":memory:")):
         raise OptionError("an SQLite URL names a file after three slashes: sqlite:///shop.db")
     return url
-
-
-def _cause(error: Exception) -> str:
-    """The driver's own first line, without the statement and rows that SQLAlchemy adds."""
-    return str(getattr(error, "orig", error)).partition("\n")[0][:300]
-
-
-@contextmanager
-def _removed_on_error(path: str) -> Iterator[None]:
-    existed = os.path.lexists(path)
-    try:
-        yield
-    except BaseException:
-        with suppress(OSError):
-            if not existed and os.path.getsize(path) == 0:
-                os.unlink(path)
-        raise

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 from xml.parsers import expat
 
-from graphexport.formats.base.files import CHUNK_SIZE
+from graphexport.files.streams import CHUNK_SIZE
+from graphexport.formats.base.memory import Cost
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Source
 from graphexport.formats.xml.items import ItemBuilder
@@ -17,6 +18,7 @@ class XmlSource(Source):
     """With `item_element`, the items are the elements of that name, wherever they are."""
 
     shares = False
+    cost = Cost(2, 64, b"<=")
 
     def __init__(
         self, location: Location, *, item_element: str | None = None, **options: Any
@@ -46,7 +48,8 @@ class XmlSource(Source):
             # Expat scans an unfinished tag or comment again with every piece that it is given.
             size = CHUNK_SIZE if self._parser.CurrentByteIndex > before else 2 * size
             is_first = False
-            yield self._builder.take()
+            if items := self._builder.take():
+                yield items
             if not chunk:
                 return
 

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from graphexport.errors import FormatError, OptionError
-from graphexport.formats.base.registry import Location, is_url, split_name
+from graphexport.files.compression import compression_of
+from graphexport.files.urls import scheme_of
+from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Source
 from graphexport.formats.json.parse import json_value
 
@@ -21,6 +23,8 @@ PAGE_BYTES = 1 << 22
 
 
 class SqliteSource(Source):
+    cost = None
+
     def __init__(self, location: Location, *, project: str | None = None, **options: Any) -> None:
         super().__init__(location, **options)
         self.project = None if project is None else str(project)
@@ -61,7 +65,10 @@ class SqliteSource(Source):
         )
         while page := self._page(sql, start):
             self._fraction = min(max(page[-1][0] / max(last, 1), 0), 1)
-            yield from page
+            for row in page:
+                if self._is_metered and type(row[-1]) in (str, bytes):
+                    self.memory.add(row[-1].encode() if type(row[-1]) is str else row[-1])
+                yield row
             start = page[-1][0] + 1
 
     def chosen(self, projects: Collection[str]) -> list[str]:
@@ -81,9 +88,9 @@ class SqliteSource(Source):
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
-        if self.path and is_url(self.path):
+        if self.path and scheme_of(self.path):
             raise OptionError("a crawler's database is read from its file, not from a URL")
-        if self.path and Path(self.path).is_file() and not split_name(self.path)[2]:
+        if self.path and Path(self.path).is_file() and not compression_of(self.path):
             path = Path(self.path)
         else:  # SQLite can't read a pipe, or a compressed file.
             path = Path(self.resources.enter_context(tempfile.TemporaryDirectory()), "copy")
