@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import gc
+import weakref
 from collections import Counter, OrderedDict, defaultdict, deque
 from decimal import Decimal
 
@@ -234,3 +236,35 @@ def test_the_graph_is_left_as_it_was():
     value = make()
     gx.dumps(value)
     assert_isomorphic(make(), value)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: (x,), lambda x: ((x, 1), 2), Point])
+def test_a_tuple_hashed_before_its_frozenset_is_filled(wrap):
+    """From Python 3.14 on, a tuple keeps its first hash."""
+    inner = Frozen("inner")
+    members = frozenset([inner])
+    put(inner, "link", {wrap(members)})
+    loaded = round_trip(members)
+    assert wrap(loaded) in next(iter(loaded)).link
+
+
+@pytest.mark.parametrize("wrap", [lambda x: (x, "last"), lambda x: Point(x, "last")])
+def test_a_tuple_hashed_by_a_hook_before_it_is_finished(wrap):
+    class Hasher:
+        pass
+
+    name = f"Hasher of {type(wrap(None)).__name__}"
+    gx.register(Hasher, name=name, encode=lambda hasher: hasher.owner, decode=hash)
+    root = wrap(Hasher())
+    root[0].owner = root
+    loaded = round_trip(root)
+    assert hash(loaded) == hash((loaded[0], "last"))
+
+
+@pytest.mark.parametrize("kind", HASHING)
+def test_a_cycle_through_a_hashing_container_is_collected(kind):
+    node = Node("a")
+    node.link = HASHING[kind]([node])
+    watched = weakref.ref(round_trip(node))
+    gc.collect()
+    assert watched() is None

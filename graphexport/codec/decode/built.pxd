@@ -14,6 +14,7 @@ cdef class Built:
     cdef Py_ssize_t add(self, Object node, int flags) except? -1
     cdef object get(self, size_t number)
     cdef Object copy(self, size_t number, TokenReader source)
+    cdef void forget_hashes(self, Py_ssize_t first) noexcept
     cdef int spare(self, list states)
     cdef void take_apart(self) noexcept
     cdef void clear(self) noexcept

@@ -8,6 +8,7 @@ import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.built as b
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.graphexport.codec.cpython.attributes import clear_order
+from cython.cimports.graphexport.codec.cpython.containers import forget_tuple_hashes
 from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
 from cython.cimports.graphexport.wire.read.reader import TokenReader
@@ -57,6 +58,12 @@ class Built:
             raise FormatError("a copy points at something other than a finished plain subtree")
         original: Object = cython.cast(Objects, self.objects.data)[number]
         return _clone(self, original, self.count - number, height, source)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def forget_hashes(self, first: cython.Py_ssize_t) -> cython.void:
+        """Have the nodes from number `first` on compute their hashes anew."""
+        forget_tuple_hashes(cython.cast(Objects, self.objects.data) + first, self.count - first)
 
     @cython.cfunc
     def spare(self, states: list[Any]) -> cython.int:

@@ -95,9 +95,12 @@ def _read_roots(
 ) -> cython.int:
     while len(roots) != count and rebuild.source.peek() >= 0:
         rebuild.source.claim(1)
+        first: cython.Py_ssize_t = rebuild.built.count
         root = read_root(rebuild)
+        if rebuild.hook_states:
+            rebuild.built.forget_hashes(first)
         if rebuild.filler is not None:
-            rebuild.filler.settle()
+            rebuild.filler.settle(rebuild.built, first)
         roots.append(root)
         if lone:
             break

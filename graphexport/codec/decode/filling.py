@@ -7,7 +7,8 @@ construction. Then it is filled and checked: a set that cannot find its members 
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
+from cython.cimports.graphexport.codec.cpython.containers import fill_frozenset
+from cython.cimports.graphexport.codec.decode.built import Built
 
 from graphexport.codec.hashing.members import HashBudget, are_simple
 from graphexport.errors import ClassError, FormatError, LimitError
@@ -42,8 +43,7 @@ class Unfilled:
     def fill(self) -> cython.bint:
         """Return whether no two keys fell together."""
         if self.standard.fill is None:
-            # set.__init__ empties the table and forgets its hash, and a frozenset has the same one.
-            py.PySet_Type.tp_init(self.container, (self.parts,), cython.NULL)
+            fill_frozenset(self.container, self.parts)
         else:
             self.standard.fill(self.container, self.parts)
         return not self.keys or len(self.container) == len(self.keys)
@@ -98,8 +98,8 @@ class Filler:
             if problem is not None and unfilled.node > hook_node:
                 raise problem
 
-    def settle(self) -> None:
-        """The item is whole: fill and check all that waits."""
+    def settle(self, built: Built, first: cython.Py_ssize_t) -> None:
+        """The item that began with node `first` is whole: fill and check all that waits."""
         unsound = self.waiting
         problem: Any = None
         unfilled: Unfilled
@@ -108,9 +108,11 @@ class Filler:
             failed = [pair for pair in zip(unsound, problems, strict=True) if pair[1] is not None]
             for instance in self.hash_cachers:
                 object.__setattr__(instance, CACHED_HASH, None)
+            built.forget_hashes(first)
             failed = failed or self._unsound()
             if not failed:
                 break
+            built.forget_hashes(first)  # The check has hashed keys that the next round may change.
             unfilled, problem = failed[0]
             self.failed_node = unfilled.node
         else:
