@@ -313,3 +313,42 @@ def test_a_registration_between_writes_loses_no_sharing():
         out.write([shared])
     (first,), (second,) = gx.loads(file.getvalue(), [cls])
     assert first is second
+
+
+@gx.register
+class Unsorted:
+    """From Python 3.14 on, a class starts with the keys that its methods set, in sorted order."""
+
+    def __init__(self, number):
+        self.z, self.a, self.m = number, [number], -number
+
+    def mark(self):
+        self.b = True
+
+
+@gx.register
+class UnsortedAfterSlots(new_class(__slots__=["s"])):
+    def __init__(self, number):
+        self.s, self.z, self.a = number, number, [number]
+
+
+def has_dict(one):
+    """Whether a `__dict__` has been made. It is then one of the dicts that the instance holds."""
+    return dict in map(type, gc.get_referents(one))
+
+
+def test_a_round_trip_makes_a_dict_for_only_the_first_instance():
+    value = [Unsorted(n) for n in range(5)]
+    found = round_trip(value)
+    assert not any(map(has_dict, value[1:] + found[1:]))
+    found[2].mark()
+    value[2].mark()
+    assert items_of(map(vars, round_trip(found))) == items_of(map(vars, value))
+    assert all(map(has_dict, value))
+
+
+def test_attributes_after_slots():
+    found = round_trip([UnsortedAfterSlots(n) for n in range(5)])
+    assert [(one.s, *vars(one).items()) for one in found] == [
+        (n, ("z", n), ("a", [n])) for n in range(5)
+    ]

@@ -13,9 +13,11 @@ cdef struct Order:
     int step
 
 cdef object attributes_of(object instance)
-cdef tuple shared_names(object cls)
+cdef bytes key_positions(object cls, tuple names)
 cdef dict sharing_keys(dict template)
 cdef void clear_order(Object instance) noexcept
 cdef bint read_shared(Object fields, Objects names, Objects values) noexcept
 cdef bint read_attributes(Object instance, Object names, Objects values) noexcept
-cdef bint append_attributes(Object instance, Py_ssize_t first, Objects values, Py_ssize_t count) noexcept
+cdef bint append_attributes(
+    Object instance, unsigned char* positions, Py_ssize_t first, Objects values, Py_ssize_t count
+) noexcept

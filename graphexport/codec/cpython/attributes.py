@@ -47,7 +47,17 @@ def read_attributes(instance: Object, names: Object, values: Objects) -> cython.
 
 
 @cython.cfunc
-def shared_names(cls: object) -> tuple[Any, ...]:
+def key_positions(cls: object, names: tuple[Any, ...]) -> bytes:
+    """Where each of `names` is among the keys of a class's arrays; empty if one is not there.
+
+    From 3.14 on, those keys begin with the attributes that the class's methods set, sorted.
+    """
+    shared: tuple[Any, ...] = _shared_names(cls)
+    return bytes(map(shared.index, names)) if set(shared).issuperset(names) else b""
+
+
+@cython.cfunc
+def _shared_names(cls: object) -> tuple[Any, ...]:
     """The keys that a class has for its instances' arrays. More may follow, but these stay."""
     slots = cython.cast(cython.pointer[py.TypeSlots], cls)
     has_arrays: cython.bint = py.PY_MINOR_VERSION < 13 or slots.tp_flags & INLINE_VALUES_FLAG != 0
@@ -68,7 +78,7 @@ def sharing_keys(template: dict[Any, Any]) -> dict[Any, Any]:
         row()  # Each instance gives up one of the places that CPython keeps for further keys.
     fields = cython.cast(dict, attributes_of(row()))
     fields.update(template.items())  # Given the dict itself, this would copy its table of keys.
-    shares: cython.bint = shared_names(row) == tuple(template)
+    shares: cython.bint = _shared_names(row) == tuple(template)
     # A class is a cycle, which would stay for as long as the collector is off.
     py.PyType_Type.tp_clear(cython.cast(Object, row))
     return fields.copy() if shares else template
@@ -102,9 +112,13 @@ def read_shared(fields: Object, names: Objects, values: Objects) -> cython.bint:
 @cython.cfunc
 @cython.exceptval(check=False)
 def append_attributes(
-    instance: Object, first: cython.Py_ssize_t, values: Objects, count: cython.Py_ssize_t
+    instance: Object,
+    positions: cython.p_uchar,
+    first: cython.Py_ssize_t,
+    values: Objects,
+    count: cython.Py_ssize_t,
 ) -> cython.bint:
-    """Set the attributes from position `first` among the class's keys, taking the references.
+    """Set the attributes whose keys are at `positions[first:]`, taking the references.
 
     The class had those keys when the instance was made. Nothing is set if user code has been at it.
     """
@@ -116,11 +130,12 @@ def append_attributes(
         return False
     i: cython.Py_ssize_t
     for i in range(first, first + count):
-        if array.values[i]:
+        if array.values[positions[i]]:
             return False
     for i in range(first, first + count):
-        array.values[i] = values[i - first]
-        order.positions[i * order.step] = i
+        place: uint8_t = positions[i]
+        array.values[place] = values[i - first]
+        order.positions[i * order.step] = place
     order.count[0] = first + count
     return True
 

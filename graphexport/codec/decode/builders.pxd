@@ -19,7 +19,7 @@ cdef class Builder:
     cdef Buffer places
     cdef list added
     cdef bint may_share_keys  # the stored fields are all of `keys`, in order, and nothing else
-    cdef bint shares_keys  # and the class has those keys, so an instance needs no dict
+    cdef bytes positions  # of `keys` among the class's; once known, an instance needs no dict
     cdef bint is_model, is_root_model, needs_finish, completes, caches_hash
     cdef Py_ssize_t model_slots[3]
     cdef list set_names

@@ -6,7 +6,7 @@ import cython
 import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.builders as b
 from cython.cimports.cpython.set import PySet_New
-from cython.cimports.graphexport.codec.cpython.attributes import attributes_of, shared_names
+from cython.cimports.graphexport.codec.cpython.attributes import attributes_of, key_positions
 from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.codec.encode.plans import slot_offsets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
@@ -37,7 +37,8 @@ class Builder:
         self.places = empty()
         self.added: list[Any] = []
         self.is_model = self.needs_finish = self.completes = self.caches_hash = False
-        self.is_root_model = self.may_share_keys = self.shares_keys = False
+        self.is_root_model = self.may_share_keys = False
+        self.positions = b""
         self.model_slots = [0, 0, 0]
         self.set_names: list[str | None] = []
         self.sets_by_mask: dict[Any, set[str]] = {}
@@ -67,11 +68,11 @@ class Builder:
         """A new instance with no attributes, made as `object.__new__` makes it."""
         cls = cython.cast(cython.pointer[py.TypeSlots], self.cls)
         instance = py.PyBaseObject_Type.tp_new(cls, (), cython.NULL)
-        if not self.shares_keys:
-            # The first instance gives the class its keys, unless that has others already.
+        if not self.positions:
+            # The first instance gives the class its keys, unless that has no room for them.
             cython.cast(dict, attributes_of(instance)).update(self.template.items())
-            shared: tuple[Any, ...] = shared_names(self.cls)
-            self.shares_keys = self.may_share_keys = shared[: len(self.keys)] == self.keys
+            self.positions = key_positions(self.cls, self.keys)
+            self.may_share_keys = len(self.positions) > 0
         return instance
 
     @cython.cfunc

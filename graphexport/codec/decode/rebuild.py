@@ -248,7 +248,8 @@ def _store(
     elif frame.mode == d.APPEND:
         i = _extend(frame.target, first, parts, count)
     elif frame.mode == d.ATTRIBUTES:
-        i = count if append_attributes(frame.target, first, parts, count) else 0
+        positions: cython.p_uchar = cython.cast(Shape, frame.shape).builder.positions
+        i = count if append_attributes(frame.target, positions, first, parts, count) else 0
     elif frame.mode == d.POSITIONS:
         items = cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + first
         while i < count:

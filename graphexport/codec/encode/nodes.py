@@ -21,7 +21,7 @@ from cython.cimports.graphexport.codec.cpython.attributes import (
 )
 from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
 from cython.cimports.graphexport.codec.encode.nodes import Stack
-from cython.cimports.graphexport.codec.encode.plans import Plan, plan_for
+from cython.cimports.graphexport.codec.encode.plans import Plan, expect_like, plan_for
 
 from graphexport.errors import ExportError
 from graphexport.model.kinds.pydantic import EXTRA, FIELDS_SET, PRIVATE
@@ -264,6 +264,8 @@ def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
         expander.pin()
         if plan.has_dict:
             _push_attributes(expander, attributes_of(node), plan)
+            if plan.awaits_example:
+                expect_like(plan, attributes_of(node))
         if plan.source == p.MODEL:
             _push_model_state(expander, cython.cast(Object, node), plan)
     elif plan.source >= p.ATOM:
@@ -310,7 +312,9 @@ def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint
     if not plan.has_dict:
         if count > slots:
             return False
-    elif not read_attributes(instance, cython.cast(Object, plan.expected), values + slots):
+    elif plan.awaits_example or not read_attributes(
+        instance, cython.cast(Object, plan.expected), values + slots
+    ):
         return False
     fields_set: Object = _known_fields_set(instance, plan) if plan.source == p.MODEL else py.Py_None
     if not fields_set:

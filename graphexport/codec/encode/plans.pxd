@@ -22,6 +22,7 @@ cdef class Plan:
     cdef tuple slot_names, expected
     cdef frozenset skipped
     cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
+    cdef bint awaits_example  # `expected` is not known yet, so no instance with a dict is usual
     cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
     cdef long long stamp
     cdef Py_ssize_t class_number  # on the tape whose stamp is `class_stamp`
@@ -30,5 +31,6 @@ cdef class Plan:
     cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
 
 cdef Plan plan_for(object cls)
+cdef int expect_like(Plan plan, dict attributes)
 cdef object generation()
 cdef dict slot_offsets(object adapter)

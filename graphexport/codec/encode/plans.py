@@ -6,7 +6,6 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.encode.plans as p
-from cython.cimports.graphexport.codec.cpython.attributes import shared_names
 from cython.cimports.graphexport.codec.encode.fields_sets import FieldsSets
 from cython.cimports.graphexport.wire.buffer import empty, extend, release
 
@@ -32,6 +31,7 @@ class Plan:
         self.slot_names: tuple[str, ...] = ()
         self.expected: tuple[str, ...] = ()
         self.usual_names: tuple[str, ...] = ()
+        self.awaits_example = False
         self.usual_shape = self.stamp = self.class_number = self.class_stamp = 0
         self.skipped: frozenset[str] = frozenset()
         self.fields_sets: Any = None
@@ -66,6 +66,17 @@ def slot_offsets(adapter: object) -> dict[Any, Any]:
         for position, name in enumerate(described.declared):
             offsets[name] = py.PyTuple_Type.tp_basicsize + position * cython.sizeof(py.Object)
     return offsets
+
+
+@cython.cfunc
+def expect_like(plan: Plan, attributes: dict[Any, Any]) -> cython.int:
+    """Expect of a class that declares no fields the attributes of its first instance."""
+    names = [name for name in list(attributes) if type(name) is str and name not in plan.skipped]
+    expected = tuple(map(sys.intern, names))
+    usual_names = plan.slot_names + expected
+    if plan.awaits_example:  # Another thread may have come first, and the names must not change.
+        plan.expected, plan.usual_names, plan.awaits_example = expected, usual_names, False
+    return 0
 
 
 @cython.cfunc
@@ -112,9 +123,8 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     offsets = slot_offsets(adapter)
     own = adapter.bookkeeping if plan.source == p.MODEL else ()
     plan.fields_sets = FieldsSets(adapter.declared) if own else None
-    # A class that declares no fields is expected to have those that its instances have had.
-    had = [name for name in shared_names(plan.cls) if name not in offsets]
-    in_order = dict.fromkeys([*(adapter.declared or had), *offsets])
+    plan.awaits_example = plan.source == p.ATTRIBUTES and not adapter.declared
+    in_order = dict.fromkeys([*adapter.declared, *offsets])
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
     plan.expected = tuple(name for name in stored if name not in offsets)
