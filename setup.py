@@ -28,6 +28,14 @@ COMPILED = [
 OWN_FLAGS = os.name == "nt" or "-fsanitize" in os.environ.get("CFLAGS", "")
 
 
+def remove_stale_extensions(root: Path) -> None:
+    """Python prefers an extension to the source, even once the module is no longer compiled."""
+    for path in [*root.glob("graphexport/**/*.so"), *root.glob("graphexport/**/*.pyd")]:
+        source = path.relative_to(root).with_name(path.name.partition(".")[0] + ".py")
+        if source not in COMPILED:
+            path.unlink()
+
+
 class BuildOnce(build_ext):
     """Let every way of building share its work, and leave the checkout importable."""
 
@@ -35,6 +43,8 @@ class BuildOnce(build_ext):
         if self.inplace:
             # An editable install would use a temporary folder, and so compile all each time.
             self.build_lib = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+        remove_stale_extensions(Path())
+        remove_stale_extensions(Path(self.build_lib))
         super().run()
         if not self.inplace:
             # After `pip install .`, a Python started in this folder imports the checkout.
