@@ -6,8 +6,8 @@ from collections.abc import Iterable
 _STEPS_AT_EACH_END = 12
 
 
-class _Unindexed:
-    """A step into something that has no index."""
+class _Marker:
+    """Stands where there is no step or no value to give."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -19,10 +19,14 @@ class _Unindexed:
         return self._name
 
 
-KEY = _Unindexed("KEY")
+KEY = _Marker("KEY")
 """The step to a dict's key."""
-MEMBER = _Unindexed("MEMBER")
+MEMBER = _Marker("MEMBER")
 """The step to a set's member."""
+MISSING = _Marker("MISSING")
+"""In a difference, the side that has no value."""
+HIDDEN = _Marker("HIDDEN")
+"""In place of the value of a hidden field."""
 
 
 def format_path(steps: Iterable[object]) -> str:
@@ -40,6 +44,6 @@ def _format_step(step: object) -> str:
         return f".{step}"
     if isinstance(step, int) and step.bit_length() > 128:
         return "[<int>]"
-    if step is None or isinstance(step, str | int | float | bytes | _Unindexed):
+    if step is None or isinstance(step, str | int | float | bytes | _Marker):
         return f"[{reprlib.repr(step)}]"
     return f"[<{type(step).__name__}>]"

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress, tell
-from graphexport.cli.item_files import open_items
+from graphexport.cli.item_files import hidden_option, open_items
 from graphexport.errors import FormatError, GraphExportError
 from graphexport.limits import Limits
 from graphexport.store.diff import Change, changes
@@ -24,6 +24,7 @@ _SIGNS = {"added": "+", "changed": "~", "not_seen": "-"}
 @click.argument("other", required=False)
 @click.option("--runs", type=(int, int), metavar="A B", help="The runs (default: the last two).")
 @click.option("--key", "field", metavar="FIELD", help="Match items by this field.")
+@hidden_option
 @json_option
 @limit_options
 def command(
@@ -31,6 +32,7 @@ def command(
     other: str | None,
     runs: tuple[int, int] | None,
     field: str | None,
+    hidden: bool,
     as_json: bool,
     limits: Limits,
 ) -> None:
@@ -61,7 +63,9 @@ def command(
         stack.enter_context(old.guard)
         stack.enter_context(new.guard)
         show = stack.enter_context(progress(file))
-        found: Iterable[Change] = changes(old.catalog, new.catalog, field, other is None, show)
+        found: Iterable[Change] = changes(
+            old.catalog, new.catalog, field, other is None, show, hidden
+        )
         if sys.stdout.isatty() and sys.stderr.isatty():  # Lines would run into the progress bar.
             found = list(found)
             stack.close()

@@ -17,6 +17,9 @@ from graphexport.store.reader import Reader
 level_option = click.option(
     "--level", type=click.IntRange(0, 19), default=3, help="Compression, from 0 to 19 (default: 3)."
 )
+hidden_option = click.option(
+    "--hidden", is_flag=True, help="Also show what a class would leave out or mask."
+)
 
 
 def open_items(path: str, limits: Limits, **options: Any) -> Reader:

@@ -4,8 +4,9 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from graphexport.model.record import Record
-from graphexport.model.views import all_fields, kind_of, shown, stand_in
+from graphexport.model.kinds import BY_STORED_KIND
+from graphexport.model.record import MAPPING, PICKLED, Record, StoredClass
+from graphexport.model.views import all_fields, as_record, is_item, kind_of, shown, stand_in
 from graphexport.paths import KEY
 
 SCALARS = frozenset([str, int, float, bool, bytes, type(None)])
@@ -28,7 +29,7 @@ def children(value: Any, hidden: bool = True) -> Iterable[Child]:
     """Those of a value that `has_children`. A set's come in no fixed order: see `ordering`.
 
     A dict's key is a child too, under the step `KEY`, if it has children itself. Unless `hidden`,
-    a Record gives only what a text format would show of it.
+    an item gives only what a text format would show of its Record.
     """
     cls = type(value)
     if cls in MAPPINGS:
@@ -37,11 +38,31 @@ def children(value: Any, hidden: bool = True) -> Iterable[Child]:
         return enumerate(value)
     if kind_of(value).is_opaque:
         return [("state", stand_in(value))]
-    if hidden or cls is not Record:
-        return all_fields(value).items()
-    fields = shown(value)
-    is_wrapped = value.stored_class.shown_as is not None or type(fields) is not dict
-    return [(value.stored_class.shown_as or "state", fields)] if is_wrapped else fields.items()
+    return all_fields(value).items() if hidden else _shown_children(as_record(value))
+
+
+def is_hidden(value: Any, step: Any) -> bool:
+    """Whether `step` leads from `value` to a field that text formats leave out."""
+    if type(value) is dict or not is_item(value):
+        return False
+    record = as_record(value)
+    if step in record.fields:
+        return hides(record.stored_class, step)
+    return step in all_fields(record) and step not in dict(_shown_children(record))
+
+
+def hides(stored: StoredClass, name: str) -> bool:
+    """Whether text formats leave out all that a class stores in the field `name`."""
+    if BY_STORED_KIND[stored.kind].is_opaque:
+        return False
+    return not shown(Record(stored, {name: {"a field in it": None}}))
+
+
+def _shown_children(record: Record) -> Iterable[Child]:
+    content, name = shown(record), record.stored_class.shown_as
+    if name in (None, MAPPING) and type(content) is dict:
+        return children(content)
+    return [] if name in record.stored_class.hidden else [(name or PICKLED, content)]
 
 
 def _with_keys(mapping: dict[Any, Any]) -> Iterator[Child]:

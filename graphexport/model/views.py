@@ -22,6 +22,14 @@ def kind_of(value: Any) -> Any:
     return BY_STORED_KIND[value.kind] if type(value) is Record else adapter_for(type(value))
 
 
+def as_record(instance: Any) -> Record:
+    """An instance of an item class or a registered one, as a file would give it back without it."""
+    if type(instance) is Record:
+        return instance
+    adapter = _adapter(instance)
+    return Record(adapter.stored, adapter.state(instance))
+
+
 def is_item(value: Any) -> bool:
     """Whether `value` is an instance with named fields, or a Record of one."""
     kind = kind_of(value)

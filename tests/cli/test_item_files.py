@@ -198,7 +198,7 @@ def cycle(name):
         ({"a": [[]] * 2}, {"a": [[], []]}, ["a[1]"]),
         ({"a": {1, 2}, "b": float("nan")}, {"a": {1, 3}, "b": float("nan")}, ["a"]),
         ({1.5: "x"}, {1.5: "y"}, ["[1.5]"]),
-        (Node(1), Model(name=1), ["(item)"]),
+        (Node(1), Model(name=1), ["(item)", "_secret"]),
         (make_dataclass("P", "a")(1), make_dataclass("P", "ab")(1, 2), ["b"]),
         (make_dataclass("P", "ab")(1, 2), make_dataclass("P", "ba")(2, 1), ["(item)"]),
         ({Node("a", 1), Node("b", 1)}, {Node("a", 1), Node("b", 2)}, ["[1].link"]),

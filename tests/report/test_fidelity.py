@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from hypothesis import given
 
-from graphexport.report.compare.fidelity import losses
+from graphexport.report.compare.trials import losses
 from tests.support.graphs import graphs
 from tests.support.items import Colour, Node, Slotted, round_trip
 

@@ -12,14 +12,15 @@ import zstandard
 from graphexport.api import dumps, loads
 from graphexport.errors import GraphExportError
 from graphexport.limits import Limits
+from graphexport.model.pairing import differences
 from graphexport.model.registry import adapter_for
-from graphexport.report.compare.fidelity import losses
 from graphexport.report.compare.isolation import step
 from graphexport.report.compare.peers import Codec
 from graphexport.report.nodes import SCALARS, has_parts, parts
 
 _ENOUGH_SECONDS = 0.1
 _MOST_RUNS = 7
+_LOSSES = {"value": "values", "type": "types", "sharing": "sharing"}
 
 
 class Trial(NamedTuple):
@@ -51,6 +52,12 @@ def _try(codec: Codec, value: Any, exact: bytes | None) -> Trial:
     copy, import_seconds = _timed(codec.loads, data)
     lost = [] if exact and _exports_as(copy, exact) else losses(value, copy)
     return Trial(data, export_seconds, import_seconds, lost, codec.note, codec.converts)
+
+
+def losses(original: Any, copy: Any) -> list[str]:
+    """What `copy` has lost, of "values", "types" and "sharing"."""
+    kinds = {difference.kind for difference in differences(original, copy)}
+    return [loss for kind, loss in _LOSSES.items() if kind in kinds]
 
 
 def _exports_as(value: Any, exact: bytes) -> bool:
