@@ -18,9 +18,12 @@ from graphexport.formats import read_value
 
 NAMES = ["a.jsonl", "a.json.gz", "a.csv", "a.xml.zst", "a.cbor", "a.gx", "a.gx.xz", "a.zip", "a.db"]
 START = """
-import gc, multiprocessing, os, sys
+import gc, multiprocessing, os, sys, warnings
 import graphexport as gx
 from graphexport.formats import open_exporter
+
+# From 3.12 on, Python warns of any fork beside a thread, such as a writer's flush timer.
+warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
 
 def fork(work):
     if not (child := os.fork()):
