@@ -58,7 +58,7 @@ setup(
             Extension(
                 ".".join(path.with_suffix("").parts),
                 [path.as_posix()],
-                # Opens CPython's own header for the layout of dicts: see codec/cpython/layout.pxd.
+                # Opens CPython's own header for the layout of dicts: see cpython/layout.pxd.
                 define_macros=[("Py_BUILD_CORE_MODULE", None)],
                 extra_compile_args=[] if OWN_FLAGS else ["-O3", "-g0", "-fno-plt"],
             )

@@ -1,4 +1,4 @@
-"""zstd, with its contexts reused and its output bounded."""
+"""Compress and decompress with zstd, reusing its contexts and bounding its output."""
 
 from functools import cache
 from importlib import import_module
@@ -10,7 +10,7 @@ from graphexport.errors import FormatError, LimitError
 MAX_LEVEL = 19
 _DEFAULT_LEVEL = 3
 
-# A large body looks further back than its level would: pages of one site repeat at long range.
+# A large body gets a wider window than its level has, because pages of one site repeat far apart.
 _LARGE = 1 << 20
 _WINDOW_LOG = 23
 _HASH_LOG = 18
@@ -38,12 +38,12 @@ def compress(data: Any, level: int) -> bytes:
 
 
 def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
-    """One frame of `size` bytes. A None among the pieces starts new entropy tables."""
+    """Compress `size` bytes into one frame. A None among the pieces starts new entropy tables."""
     last = takewhile(lambda piece: piece is not None, reversed(pieces))
     is_text = 2 * (long_text := sum(map(len, last))) > size
     threaded = level <= _DEFAULT_LEVEL and size > _LARGE and 5 * long_text > 4 * size
     if threaded:
-        pieces = [piece for piece in pieces if piece is not None]  # A flush would stall both.
+        pieces = [piece for piece in pieces if piece is not None]  # A flush stalls the threads.
     pool = _pool(level, size, is_text)
     compressor = _take(pool) or _compressor(level, size, is_text, threaded)
     stream, flush_block = compressor.compressobj(size=size), _zstandard().COMPRESSOBJ_FLUSH_BLOCK
@@ -52,12 +52,12 @@ def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
     ]
     chunks.append(stream.flush())
     pool.append(compressor)
-    del stream, compressor, pool  # A context that is not kept goes before the chunks are joined.
+    del stream, compressor, pool  # Free an unpooled context before the chunks are joined.
     return b"".join(chunks)
 
 
 def decompress(data: Any, max_size: int) -> bytes:
-    """The content of exactly one frame, which must state its size."""
+    """Return the content of exactly one frame, which must state its size."""
     zstandard = _zstandard()
     decompressor = _take(_decompressors) or zstandard.ZstdDecompressor()
     try:
@@ -79,12 +79,12 @@ def decompress(data: Any, max_size: int) -> bytes:
 
 @cache
 def _zstandard() -> Any:
-    """Loaded on first use: it is a seventh of the time that importing the package would take."""
+    """Import it on first use, because it would be a seventh of the package's import time."""
     return import_module("zstandard")
 
 
 def _pool(level: int, size: int, is_text: bool) -> list[Any]:
-    """Only the usual contexts are kept. Any other gets a pool of its own, which goes with it."""
+    """Only contexts with the default settings are reused. Any other gets a throwaway pool."""
     if level != _DEFAULT_LEVEL or size > _LARGE:
         return []
     return _for_text if is_text else _for_columns

@@ -25,14 +25,13 @@ VALUE_FRAME = ord("V")
 
 _LONE_START = cython.declare(bytes, SIGNATURE + bytes([VALUE_FRAME]))
 _xxh3 = cython.declare(object, xxh3_64_intdigest)
-_small_checks = cython.declare(uint32_t[1024])
 
 CHECK_SIZE = 4
 MAX_HEADER_SIZE = 1 + 9 + CHECK_SIZE
 
 
 class CutShortError(FormatError):
-    """The input ends inside a signature or frame that is sound as far as it goes."""
+    """The input ends inside a signature or a frame, with no sign of damage before that."""
 
 
 def check_signature(data: Any, origin: int = 0) -> None:
@@ -42,12 +41,12 @@ def check_signature(data: Any, origin: int = 0) -> None:
         return
     if SIGNATURE.startswith(start):
         cause = "the file ends inside its signature" if start else "the file is empty"
-        raise CutShortError(f"{cause}", offset=origin + len(start))
+        raise CutShortError(cause, offset=origin + len(start))
     if not start.startswith(MAGIC):
         raise FormatError(f"not a graphexport file (it starts with {start!r})", offset=origin)
     raise FormatError(
-        f"format version {start[3]}, but this release reads version "
-        f"{VERSION}; upgrade graphexport, unless the file is damaged",
+        f"format version {start[3]}, but this release reads version {VERSION}",
+        hint="upgrade graphexport, unless the file is damaged",
         offset=origin + 3,
     )
 
@@ -111,7 +110,7 @@ def unpack_frame(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tupl
 
 @cython.cfunc
 def lone_payload(data: bytes) -> object:
-    """The payload of a file that is one value frame; None if it starts or goes on otherwise."""
+    """Return the payload of a file that is exactly one value frame, or None for any other file."""
     if not data.startswith(_LONE_START):
         return None
     end: cython.Py_ssize_t = 0
@@ -173,14 +172,7 @@ def _check(data: object) -> cython.longlong:
 
 @cython.cfunc
 def _header_check(header: cython.p_uchar, size: cython.Py_ssize_t) -> cython.longlong:
-    """Small values have few different headers, so their checks are worked out once."""
-    small: cython.bint = header[0] == _LONE_START[4] and size == 2 + (header[1] >> 7)
-    length: cython.int = header[1] & 0x7F | (header[2] << 7 if size == 3 else 0)
-    if not small or length >= 1024 or (size == 3) != (length >= 0x80):
-        return _check(cython.cast(cython.p_char, header)[:size])
-    if not _small_checks[length]:
-        _small_checks[length] = _check(cython.cast(cython.p_char, header)[:size])
-    return _small_checks[length]
+    return _check(cython.cast(cython.p_char, header)[:size])
 
 
 @cython.cfunc

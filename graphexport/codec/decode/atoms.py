@@ -3,8 +3,8 @@
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
-from cython.cimports.graphexport.codec.cpython.layout import Objects
+import cython.cimports.graphexport.cpython.layout as py
+from cython.cimports.graphexport.cpython.layout import Objects
 from cython.cimports.graphexport.wire.read.reader import TokenReader
 
 from graphexport.errors import FormatError
@@ -28,7 +28,7 @@ def text_cost(parts: Objects, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
 
 
 @cython.cfunc
-def build_atom(code: cython.int, parts: tuple[Any, ...], source: TokenReader) -> object:
+def build_atom(code: cython.int, parts: tuple[Any, ...], reader: TokenReader) -> object:
     if code >= len(_recipes):
         raise FormatError(f"no standard type has the code {code}")
     atom: Any = STANDARD[code]
@@ -43,7 +43,7 @@ def build_atom(code: cython.int, parts: tuple[Any, ...], source: TokenReader) ->
     for i in range(len(parts)):
         if type(parts[i]) is not signature[i] and signature[i] is not object:
             raise FormatError(f"part {i} of a {atom.name} is not of type {signature[i].__name__}")
-    source.charge(
+    reader.charge(
         text_cost(cython.cast(cython.pointer[py.PyTupleObject], parts).ob_item, len(parts))
     )
     try:

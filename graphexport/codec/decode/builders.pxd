@@ -1,4 +1,4 @@
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport SizeArray
 
 cdef enum:
     # What the dict of an instance's fields becomes
@@ -16,7 +16,7 @@ cdef class Builder:
     cdef tuple keys  # of `template`
     cdef tuple blanks  # the arguments of tuple.__new__ for a NamedTuple, else None
     # For each stored field and then each added one: a slot's offset, ~ its place in `keys`, or 0
-    cdef Buffer places
+    cdef SizeArray places
     cdef list added
     cdef bint may_share_keys  # the stored fields are all of `keys`, in order, and nothing else
     cdef bytes positions  # of `keys` among the class's; once known, an instance needs no dict

@@ -3,13 +3,13 @@
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.builders as b
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.set import PySet_New
-from cython.cimports.graphexport.codec.cpython.attributes import attributes_of, key_positions
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.codec.encode.plans import slot_offsets
-from cython.cimports.graphexport.wire.buffer import empty, extend, release
+from cython.cimports.graphexport.cpython.attributes import attributes_of, key_positions
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import release, size_array, zeroed
 
 from graphexport.errors import FormatError
 from graphexport.model.evolution import Evolution
@@ -34,7 +34,7 @@ class Builder:
         self.template: Any = None
         self.keys: tuple[str, ...] = ()
         self.blanks: Any = None
-        self.places = empty()
+        self.places = size_array()
         self.added: list[Any] = []
         self.is_model = self.needs_finish = self.completes = self.caches_hash = False
         self.is_root_model = self.may_share_keys = False
@@ -177,8 +177,8 @@ def _lay_out(
     if len(builder.template) < len(keys):
         raise FormatError("a shape names a field twice")
     positions = {name: position for position, name in enumerate(keys)}
-    size = cython.sizeof(cython.Py_ssize_t) * len(fields)
-    places = cython.cast(cython.p_Py_ssize_t, extend(cython.address(builder.places), size))
+    zeroed(cython.address(builder.places), len(fields))
+    places = builder.places.items
     i: cython.Py_ssize_t
     for i, name in enumerate(fields):
         places[i] = 0 if name is None else offsets[name] if name in offsets else ~positions[name]
@@ -187,9 +187,7 @@ def _lay_out(
 
 @cython.cfunc
 def _add_defaults(builder: Builder, instance: object, fields: Any) -> cython.int:
-    places = cython.cast(cython.p_Py_ssize_t, builder.places.data + builder.places.size) - len(
-        builder.added
-    )
+    places = builder.places.items + builder.places.count - len(builder.added)
     i: cython.Py_ssize_t
     for i, default in enumerate(builder.added):
         if places[i] > 0:

@@ -4,13 +4,19 @@ import gc
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.built as b
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.codec.cpython.attributes import clear_order
-from cython.cimports.graphexport.codec.cpython.containers import forget_tuple_hashes
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
-from cython.cimports.graphexport.wire.buffer import empty, recycle, release, reserve
+from cython.cimports.graphexport.cpython.attributes import clear_order
+from cython.cimports.graphexport.cpython.containers import forget_tuple_hashes
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import (
+    byte_array,
+    object_array,
+    recycle,
+    release,
+    reserve,
+)
 from cython.cimports.graphexport.wire.read.reader import TokenReader
 
 from graphexport.errors import FormatError
@@ -20,8 +26,8 @@ from graphexport.errors import FormatError
 @cython.cclass
 class Built:
     def __cinit__(self) -> None:
-        self.objects = empty()
-        self.flags = empty()
+        self.objects = object_array()
+        self.flags = byte_array()
         self.count = 0
 
     def __dealloc__(self) -> None:
@@ -32,47 +38,47 @@ class Built:
     @cython.cfunc
     @cython.exceptval(-1)
     def add(self, node: Object, flags: cython.int) -> cython.Py_ssize_t:
-        if self.objects.size + 8 >= self.objects.capacity or self.count >= self.flags.capacity:
-            self.flags.size = self.count
-            reserve(cython.address(self.objects), 8)
+        if self.count >= self.objects.capacity or self.count >= self.flags.capacity:
+            self.flags.count = self.count
+            reserve(cython.address(self.objects), 1)
             reserve(cython.address(self.flags), 1)
         if node:
             py.Py_INCREF(node)
-        cython.cast(Objects, self.objects.data)[self.count] = node
-        self.flags.data[self.count] = flags
-        self.objects.size += cython.sizeof(Object)
+        self.objects.items[self.count] = node
+        self.flags.items[self.count] = flags
+        self.objects.count += 1
         self.count += 1
         return self.count - 1
 
     @cython.cfunc
     def get(self, number: cython.size_t) -> object:
         """A finished node, whose number the caller has checked."""
-        return cython.cast(object, cython.cast(Objects, self.objects.data)[number])
+        return cython.cast(object, self.objects.items[number])
 
     @cython.cfunc
-    def copy(self, number: cython.size_t, source: TokenReader) -> Object:
+    def copy(self, number: cython.size_t, reader: TokenReader) -> Object:
         """Clone a subtree. Its nodes get numbers, just as if they had been written out."""
         known: cython.bint = number < cython.cast(cython.size_t, self.count)
-        height: cython.int = self.flags.data[number] & b.HEIGHT_MASK if known else 0
+        height: cython.int = self.flags.items[number] & b.HEIGHT_MASK if known else 0
         if not height:
             raise FormatError("a copy points at something other than a finished plain subtree")
-        original: Object = cython.cast(Objects, self.objects.data)[number]
-        return _clone(self, original, self.count - number, height, source)
+        original: Object = self.objects.items[number]
+        return _clone(self, original, self.count - number, height, reader)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def forget_hashes(self, first: cython.Py_ssize_t) -> cython.void:
         """Have the nodes from number `first` on compute their hashes anew."""
-        forget_tuple_hashes(cython.cast(Objects, self.objects.data) + first, self.count - first)
+        forget_tuple_hashes(self.objects.items + first, self.count - first)
 
     @cython.cfunc
-    def spare(self, states: list[Any]) -> cython.int:
+    def disown_reachable(self, states: list[Any]) -> cython.int:
         """Keep `take_apart` from all that decode hooks were given, since they may have kept it."""
-        objects = cython.cast(Objects, self.objects.data)
+        objects = self.objects.items
         numbers: dict[int, int] = {}
         i: cython.Py_ssize_t
         for i in range(self.count if states else 0):
-            if self.flags.data[i] & b.OWNED:
+            if self.flags.items[i] & b.OWNED:
                 numbers[id(cython.cast(object, objects[i]))] = i
         seen: set[int] = set()
         while states:
@@ -83,7 +89,7 @@ class Built:
                 states += gc.get_referents(node)
                 if id(node) in numbers:
                     i = numbers[id(node)]
-                    self.flags.data[i] &= ~b.OWNED
+                    self.flags.items[i] &= ~b.OWNED
         return 0
 
     @cython.cfunc
@@ -92,15 +98,15 @@ class Built:
         """Empty each node, so that freeing a long chain of them does not recurse."""
         i: cython.Py_ssize_t
         for i in range(self.count):
-            if self.flags.data[i] & b.OWNED:
-                _empty(cython.cast(Objects, self.objects.data)[i])
+            if self.flags.items[i] & b.OWNED:
+                _empty(self.objects.items[i])
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def clear(self) -> cython.void:
         i: cython.Py_ssize_t
         for i in range(self.count):
-            py.Py_XDECREF(cython.cast(Objects, self.objects.data)[i])
+            py.Py_XDECREF(self.objects.items[i])
         self.count = 0
         recycle(cython.address(self.objects))
         recycle(cython.address(self.flags))
@@ -108,27 +114,27 @@ class Built:
 
 @cython.cfunc
 def _clone(
-    built: Built, original: Object, offset: cython.Py_ssize_t, most: cython.int, source: TokenReader
+    built: Built, original: Object, offset: cython.Py_ssize_t, most: cython.int, reader: TokenReader
 ) -> Object:
     """The clone of node n gets the number n + `offset`. Recursion is bounded by `most`."""
-    height: cython.int = min(built.flags.data[built.count - offset] & b.HEIGHT_MASK, most)
+    height: cython.int = min(built.flags.items[built.count - offset] & b.HEIGHT_MASK, most)
     is_dict: cython.bint = py.Py_TYPE(original) == cython.address(py.PyDict_Type)
     size: cython.Py_ssize_t = len(cython.cast(object, original))
     if is_dict and size:
-        source.memory_left -= t.DICT_MEMORY + t.FIELD_MEMORY * size
+        reader.memory_left -= t.DICT_MEMORY + t.FIELD_MEMORY * size
     else:
-        source.memory_left -= t.LIST_MEMORY + t.ELEMENT_MEMORY * size
-    source.charge(size)
+        reader.memory_left -= t.LIST_MEMORY + t.ELEMENT_MEMORY * size
+    reader.charge(size)
     clone = py.PyDict_Copy(original) if is_dict else py.PyList_GetSlice(original, 0, size)
     built.add(cython.cast(Object, clone), b.OWNED | height)
     i: cython.Py_ssize_t
     if height > 1 and not is_dict:
         items = cython.cast(cython.pointer[py.PyListObject], clone).ob_item
         for i in range(size):
-            _clone_in_place(built, items + i, offset, height - 1, source)
+            _clone_in_place(built, items + i, offset, height - 1, reader)
     elif height > 1:
         for i in range(size):
-            _clone_in_place(built, _value_place(clone, i), offset, height - 1, source)
+            _clone_in_place(built, _value_place(clone, i), offset, height - 1, reader)
     return cython.cast(Object, clone)
 
 
@@ -149,12 +155,12 @@ def _value_place(fields: object, position: cython.Py_ssize_t) -> Objects:
 @cython.cfunc
 @cython.inline
 def _clone_in_place(
-    built: Built, place: Objects, offset: cython.Py_ssize_t, most: cython.int, source: TokenReader
+    built: Built, place: Objects, offset: cython.Py_ssize_t, most: cython.int, reader: TokenReader
 ) -> cython.int:
     original: Object = place[0]
     cls = py.Py_TYPE(original)
     if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
-        place[0] = _clone(built, original, offset, most, source)
+        place[0] = _clone(built, original, offset, most, reader)
         py.Py_INCREF(place[0])
         py.Py_DECREF(original)
     return 0

@@ -3,17 +3,15 @@
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.graphexport.codec.decode.built import Built
 from cython.cimports.graphexport.codec.decode.definitions import Shape
 from cython.cimports.graphexport.codec.decode.rebuild import (
-    Frame,
-    Frames,
     Rebuild,
     pop_frame,
     read_root,
 )
-from cython.cimports.graphexport.wire.buffer import recycle
+from cython.cimports.graphexport.wire.arrays import recycle
 from cython.cimports.graphexport.wire.read.reader import TokenReader
 
 from graphexport.codec.decode.rebuild import Trapped
@@ -24,7 +22,7 @@ from graphexport.model.standard.types import CONTAINERS, STANDARD
 _LEAST_MEMORY = cython.declare(cython.longlong, LEAST_MEMORY)
 _MEMORY_PER_BYTE = cython.declare(cython.longlong, MEMORY_PER_BYTE)
 
-# The spare one is taken out while in use, since a hook or another thread may import meanwhile.
+# This is None while it is in use, because a hook or another thread may start an import meanwhile.
 _idle = cython.declare(Rebuild, None)
 
 
@@ -43,9 +41,12 @@ def decode_block(
 ) -> tuple[Any, ...]:
     """Return a block's first `count` roots (or all), and the nodes numbered in `keep`.
 
-    `known` gives the objects that stand in for aliased nodes, and `first` is the number of the
-    first root, for messages. A `budget` of memory is for blocks that are held together. All roots
-    are built before any is handed out, so the caller cannot change the source of a copy.
+    `known` holds the existing objects that replace aliased nodes. `first` is the position of the
+    first root, for errors. Blocks that are held in memory together share a `budget`. All roots are
+    built before any is returned, so the caller cannot change the source of a copy.
+
+    A container is filled after the walk has left it, so a failure there has no path. The block is
+    then read again with that node as the `trap`, and the result is the path to it.
     """
     global _idle
     rebuild: Rebuild = _idle
@@ -57,18 +58,18 @@ def decode_block(
     collecting: cython.bint = py.PyGC_Disable()
     try:
         _expect_aliases(rebuild, known)
-        rebuild.source.open(payload, cython.cast(tuple, limits), lone)
-        _allow_memory(rebuild.source, budget, cython.cast(tuple, limits)[5], payload)
-        rebuild.merges_left = rebuild.source.values_left
-        rebuild.definitions.read(rebuild.source, classes)
+        rebuild.reader.open(payload, cython.cast(tuple, limits), lone)
+        _allow_memory(rebuild.reader, budget, cython.cast(tuple, limits)[5], payload)
+        rebuild.merges_left = rebuild.reader.values_left
+        rebuild.definitions.read(rebuild.reader, classes)
         _read_roots(rebuild, roots, count, lone)
         if budget is not None:
-            budget.left = rebuild.source.memory_left
+            budget.left = rebuild.reader.memory_left
         return roots, _kept(rebuild.built, keep)
     except BaseException as error:
         steps = _path(rebuild)
-        failed = rebuild.filler.failed_node if rebuild.filler and not rebuild.frames.size else -1
-        rebuild.built.spare(rebuild.hook_states)
+        failed = rebuild.filler.failed_node if rebuild.filler and not rebuild.frames.count else -1
+        rebuild.built.disown_reachable(rebuild.hook_states)
         _abandon(rebuild)
         if type(error) is Trapped:
             return (steps,)
@@ -93,8 +94,8 @@ def decode_block(
 def _read_roots(
     rebuild: Rebuild, roots: list[Any], count: cython.Py_ssize_t, lone: cython.bint
 ) -> cython.int:
-    while len(roots) != count and rebuild.source.peek() >= 0:
-        rebuild.source.claim(1)
+    while len(roots) != count and rebuild.reader.peek() >= 0:
+        rebuild.reader.claim(1)
         first: cython.Py_ssize_t = rebuild.built.count
         root = read_root(rebuild)
         if rebuild.hook_states:
@@ -106,18 +107,18 @@ def _read_roots(
             break
     if lone and not roots:
         raise FormatError("the block holds no value")
-    if count < 0 and not rebuild.source.streams.exhausted():
+    if count < 0 and not rebuild.reader.streams.exhausted():
         raise FormatError("the block has bytes that belong to no value")
     return 0
 
 
 @cython.cfunc
-def _allow_memory(source: TokenReader, budget: Any, limit: Any, payload: Any) -> cython.int:
+def _allow_memory(reader: TokenReader, budget: Any, limit: Any, payload: Any) -> cython.int:
     if budget is not None:
-        source.memory_bound, source.memory_left = budget.bound, budget.left
+        reader.memory_bound, reader.memory_left = budget.bound, budget.left
     else:
-        usual: cython.longlong = max(_LEAST_MEMORY, _MEMORY_PER_BYTE * len(payload))
-        source.memory_bound = source.memory_left = usual if limit is None else limit
+        bound: cython.longlong = max(_LEAST_MEMORY, _MEMORY_PER_BYTE * len(payload))
+        reader.memory_bound = reader.memory_left = bound if limit is None else limit
     return 0
 
 
@@ -136,13 +137,13 @@ def _kept(built: Built, keep: Any) -> dict[int, Any]:
 
 @cython.cfunc
 def _path(rebuild: Rebuild) -> list[Any]:
-    frames = cython.cast(Frames, rebuild.frames.data)
+    frames = rebuild.frames.items
     steps: list[Any] = []
-    i: cython.size_t
-    depth: cython.size_t = rebuild.frames.size // cython.sizeof(Frame)
+    i: cython.Py_ssize_t
+    depth: cython.Py_ssize_t = rebuild.frames.count
     for i in range(depth):
         innermost: cython.bint = i + 1 == depth
-        position: cython.Py_ssize_t = frames[i].done + (rebuild.source.count if innermost else 0)
+        position: cython.Py_ssize_t = frames[i].done + (rebuild.reader.count if innermost else 0)
         if position == frames[i].size:
             break
         if frames[i].shape:
@@ -152,7 +153,7 @@ def _path(rebuild: Rebuild) -> list[Any]:
         elif frames[i].code < CONTAINERS:
             before = cython.cast(list, frames[i].target)[-1] if frames[i].done else None
             if position > frames[i].done:
-                before = cython.cast(object, rebuild.source.run[rebuild.source.count - 1])
+                before = cython.cast(object, rebuild.reader.run[rebuild.reader.count - 1])
             steps += STANDARD[frames[i].code].steps(position, before)
     return steps
 
@@ -161,19 +162,19 @@ def _path(rebuild: Rebuild) -> list[Any]:
 @cython.exceptval(check=False)
 def _abandon(rebuild: Rebuild) -> cython.void:
     rebuild.built.take_apart()
-    while rebuild.frames.size:
-        pop_frame(rebuild, cython.cast(Frames, rebuild.frames.data + rebuild.frames.size) - 1)
+    while rebuild.frames.count:
+        pop_frame(rebuild, rebuild.frames.items + rebuild.frames.count - 1)
 
 
 @cython.cfunc
 def _release(rebuild: Rebuild) -> cython.int:
-    if rebuild.frames.size:
+    if rebuild.frames.count:
         _abandon(rebuild)
     rebuild.filler = rebuild.known = rebuild.aliases = None
     if rebuild.hook_states:
         rebuild.hook_states = []
     rebuild.built.clear()
     rebuild.definitions.clear()
-    rebuild.source.close()
+    rebuild.reader.close()
     recycle(cython.address(rebuild.frames))
     return 0

@@ -1,5 +1,5 @@
 from graphexport.codec.decode.builders cimport Builder
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport U16Array
 from graphexport.wire.read.reader cimport TokenReader
 
 cdef class Shape:
@@ -16,9 +16,9 @@ cdef class Shape:
 
 cdef class Definitions:
     cdef list shapes
-    cdef Buffer columns  # an unsigned short for each name of each shape
+    cdef U16Array columns  # the column of each name of each shape
     cdef object classes
 
-    cdef int read(self, TokenReader source, object classes)
+    cdef int read(self, TokenReader reader, object classes)
     cdef Builder resolve(self, Shape shape)
     cdef int clear(self)

@@ -4,12 +4,12 @@ import sys
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.tuple import PyTuple_New, PyTuple_SET_ITEM
-from cython.cimports.graphexport.codec.cpython.attributes import sharing_keys
 from cython.cimports.graphexport.codec.decode.builders import Builder, builder_for
-from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release
+from cython.cimports.graphexport.cpython.attributes import sharing_keys
+from cython.cimports.graphexport.wire.arrays import extend, recycle, release, u16_array
 from cython.cimports.graphexport.wire.read.reader import TokenReader
 
 from graphexport.errors import FormatError
@@ -53,29 +53,29 @@ class Shape:
 class Definitions:
     def __cinit__(self) -> None:
         self.shapes: list[Shape] = []
-        self.columns = empty()
+        self.columns = u16_array()
         self.classes: Any = None
 
     def __dealloc__(self) -> None:
         release(cython.address(self.columns))
 
     @cython.cfunc
-    def read(self, source: TokenReader, classes: object) -> cython.int:
+    def read(self, reader: TokenReader, classes: object) -> cython.int:
         self.classes = classes
         stored: list[StoredClass] = []
-        while t.DEFINE_CLASS <= source.peek() <= t.DEFINE_INSTANCE:
-            source.charge(1)
-            source.read(0)
-            tag: cython.int = source.tag
-            source.claim(source.operand)
-            size: cython.Py_ssize_t = source.operand
+        while t.DEFINE_CLASS <= reader.peek() <= t.DEFINE_INSTANCE:
+            reader.charge(1)
+            reader.read(0)
+            tag: cython.int = reader.tag
+            reader.claim(reader.operand)
+            size: cython.Py_ssize_t = reader.operand
             if tag == t.DEFINE_CLASS:
-                stored.append(_read_class(source, size))
+                stored.append(_read_class(reader, size))
                 self.classes.meet(stored[-1][0])
             elif tag == t.DEFINE_INSTANCE:
-                _read_shape(self, source, stored[_read_index(source, len(stored), "class")], size)
+                _read_shape(self, reader, stored[_read_index(reader, len(stored), "class")], size)
             else:
-                _read_shape(self, source, None, size)
+                _read_shape(self, reader, None, size)
         return 0
 
     @cython.cfunc
@@ -97,20 +97,20 @@ class Definitions:
 
 
 @cython.cfunc
-def _read_class(source: TokenReader, size: cython.Py_ssize_t) -> Any:
-    marks: cython.int = _read_index(source, 2 * t.SHOWN_AS, "kind of class")
+def _read_class(reader: TokenReader, size: cython.Py_ssize_t) -> Any:
+    marks: cython.int = _read_index(reader, 2 * t.SHOWN_AS, "kind of class")
     if marks % t.FROM_STATE >= len(KINDS):
         raise FormatError("a definition names an unknown kind of class")
-    name = _read_name(source)
+    name = _read_name(reader)
     if len(name) > t.MAX_CLASS_NAME:
         raise FormatError(f"a class's name has more than {t.MAX_CLASS_NAME} characters")
-    declared = tuple([_read_name(source) for _ in range(size)])
+    declared = tuple([_read_name(reader) for _ in range(size)])
     hidden: tuple[str, ...] = ()
     if marks & t.HAS_HIDDEN:
-        size = _read_index(source, source.tokens_left + 1, "number of hidden fields")
-        source.claim(size)
-        hidden = tuple([_read_name(source) for _ in range(size)])
-    shown_as = _read_name(source) if marks & t.SHOWN_AS else None
+        size = _read_index(reader, reader.tokens_left + 1, "number of hidden fields")
+        reader.claim(size)
+        hidden = tuple([_read_name(reader) for _ in range(size)])
+    shown_as = _read_name(reader) if marks & t.SHOWN_AS else None
     kind, from_state = KINDS[marks % t.FROM_STATE], marks & t.FROM_STATE != 0
     return tuple.__new__(StoredClass, (name, kind, declared, hidden, shown_as, from_state))
 
@@ -126,26 +126,24 @@ def _shape_memory(stored: Any, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
 
 @cython.cfunc
 def _read_shape(
-    definitions: Definitions, source: TokenReader, stored: Any, size: cython.Py_ssize_t
+    definitions: Definitions, reader: TokenReader, stored: Any, size: cython.Py_ssize_t
 ) -> cython.int:
     shape: Shape = Shape.__new__(Shape)
     shape.stored = stored
     shape.surcharge = 0 if stored is None else len(stored[2]) >> t.DECLARED_BITS
     shape.memory = _shape_memory(stored, size)
-    shape.first = definitions.columns.size // 2
-    columns = cython.cast(cython.p_ushort, extend(cython.address(definitions.columns), 2 * size))
+    shape.first = extend(cython.address(definitions.columns), size)
+    columns = definitions.columns.items + shape.first
     names = PyTuple_New(size)
     i: cython.Py_ssize_t
     for i in range(size):
-        name = _read_name(source)
+        name = _read_name(reader)
         py.Py_INCREF(cython.cast(py.Object, name))
         PyTuple_SET_ITEM(names, i, name)
-        if source.streams.serial:
+        if reader.streams.serial:
             columns[i] = 0
-        elif source.last_text < source.streams.names:
-            columns[i] = cython.cast(cython.p_ushort, source.streams.name_columns.data)[
-                source.last_text
-            ]
+        elif reader.last_text < reader.streams.name_columns.count:
+            columns[i] = reader.streams.name_columns.items[reader.last_text]
         else:
             raise FormatError("a name has no column")
     shape.names = names
@@ -154,18 +152,18 @@ def _read_shape(
 
 
 @cython.cfunc
-def _read_name(source: TokenReader) -> str:
-    name = source.read(0)
+def _read_name(reader: TokenReader) -> str:
+    name = reader.read(0)
     if type(name) is not str:
         raise FormatError("a name in a definition is not a string")
     if len(name) >> t.NAME_BITS:
-        source.charge(len(name) >> t.NAME_BITS)
+        reader.charge(len(name) >> t.NAME_BITS)
     return name
 
 
 @cython.cfunc
-def _read_index(source: TokenReader, count: cython.Py_ssize_t, what: str) -> cython.Py_ssize_t:
-    index = source.read(0)
+def _read_index(reader: TokenReader, count: cython.Py_ssize_t, what: str) -> cython.Py_ssize_t:
+    index = reader.read(0)
     if type(index) is not int or not 0 <= index < count:
         raise FormatError(f"a definition names an unknown {what}")
     return index

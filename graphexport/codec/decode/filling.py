@@ -7,8 +7,8 @@ construction. Then it is filled and checked: a set that cannot find its members 
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec.cpython.containers import fill_frozenset
 from cython.cimports.graphexport.codec.decode.built import Built
+from cython.cimports.graphexport.cpython.containers import fill_frozenset
 
 from graphexport.codec.hashing.members import HashBudget, are_simple
 from graphexport.errors import ClassError, FormatError, LimitError

@@ -1,7 +1,6 @@
 from graphexport.codec.decode.built cimport Built
 from graphexport.codec.decode.definitions cimport Definitions
-from graphexport.codec.cpython.layout cimport Object, Objects
-from graphexport.wire.buffer cimport Buffer
+from graphexport.cpython.layout cimport Object, Objects
 from graphexport.wire.read.reader cimport TokenReader
 
 cdef enum:
@@ -12,7 +11,7 @@ cdef enum:
     ATTRIBUTES  # into the array of attributes that `target` has in place of a dict
     PLACES  # into the slots of `target` and the dict `fields`, as a builder says
 
-cdef struct Frame:
+cdef struct RebuildFrame:
     int mode
     int height  # of a subtree that may be copied; 0 for any other
     int column  # of its parts, unless `columns` is set
@@ -25,11 +24,15 @@ cdef struct Frame:
     Py_ssize_t* places
     Objects keys
 
+cdef struct FrameStack:
+    RebuildFrame* items
+    Py_ssize_t count, capacity, width
+
 cdef class Rebuild:
-    cdef TokenReader source
+    cdef TokenReader reader
     cdef Definitions definitions
     cdef Built built
-    cdef Buffer frames
+    cdef FrameStack frames
     cdef object limits, filler
     cdef dict known
     cdef list aliases  # the numbers in `known` still ahead, last first
@@ -38,7 +41,7 @@ cdef class Rebuild:
     cdef list hook_states
     cdef Py_ssize_t padded  # the open instances among so many nodes have all their attributes
 
-ctypedef Frame* Frames
+ctypedef RebuildFrame* FramePointer
 
 cdef object read_root(Rebuild rebuild)
-cdef void pop_frame(Rebuild rebuild, Frames frame) noexcept
+cdef void pop_frame(Rebuild rebuild, FramePointer frame) noexcept

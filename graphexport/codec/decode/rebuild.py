@@ -7,22 +7,21 @@ its parent when it is finished.
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.decode.builders as b
 import cython.cimports.graphexport.codec.decode.rebuild as d
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.tuple import PyTuple_New
-from cython.cimports.graphexport.codec.cpython.attributes import append_attributes, attributes_of
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.codec.decode.atoms import build_atom
 from cython.cimports.graphexport.codec.decode.builders import Builder
 from cython.cimports.graphexport.codec.decode.built import HEIGHT_MASK, OWNED, Built
 from cython.cimports.graphexport.codec.decode.definitions import Definitions, Shape
-from cython.cimports.graphexport.codec.decode.rebuild import Frame, Frames
-from cython.cimports.graphexport.wire.buffer import empty, release, reserve
+from cython.cimports.graphexport.codec.decode.rebuild import FramePointer, FrameStack, RebuildFrame
+from cython.cimports.graphexport.cpython.attributes import append_attributes, attributes_of
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import release, reserve
 from cython.cimports.graphexport.wire.read.reader import TokenReader
-from cython.cimports.graphexport.wire.read.streams import Column
 
 from graphexport.codec.decode.filling import Filler
 from graphexport.errors import FormatError, LimitError
@@ -42,11 +41,11 @@ class Rebuild:
     """The state of the rebuilding of one block."""
 
     def __cinit__(self) -> None:
-        self.source = TokenReader()
+        self.reader = TokenReader()
         self.definitions = Definitions()
         self.built = Built()
-        self.source.nodes = cython.address(self.built.objects)
-        self.frames = empty()
+        self.reader.nodes = cython.address(self.built.objects)
+        self.frames = FrameStack(cython.NULL, 0, 0, cython.sizeof(RebuildFrame))
         self.limits: Any = None
         self.filler: Any = None
         self.known: Any = None
@@ -61,20 +60,20 @@ class Rebuild:
 
 @cython.cfunc
 def read_root(rebuild: Rebuild) -> object:
-    source: TokenReader = rebuild.source
-    root = source.read(0)
-    node: Object = cython.cast(Object, root) if source.tag < 0 else _read_node(rebuild, 0)
-    while rebuild.frames.size:
-        frame = cython.cast(Frames, rebuild.frames.data + rebuild.frames.size) - 1
+    reader: TokenReader = rebuild.reader
+    root = reader.read(0)
+    node: Object = cython.cast(Object, root) if reader.tag < 0 else _read_node(rebuild, 0)
+    while rebuild.frames.count:
+        frame = rebuild.frames.items + rebuild.frames.count - 1
         if node:
             py.Py_INCREF(node)
             _store(frame, cython.address(node), 1, py.PyType_IS_GC(py.Py_TYPE(node)))
         node = cython.NULL
         if frame.done < frame.size:
             columns: cython.p_ushort = frame.columns + frame.done if frame.columns else cython.NULL
-            source.read_run(frame.size - frame.done, frame.column, columns)
-            _store_run(frame, source)
-            if source.tag >= 0:
+            reader.read_run(frame.size - frame.done, frame.column, columns)
+            _store_run(frame, reader)
+            if reader.tag >= 0:
                 column: cython.int = frame.columns[frame.done] if frame.columns else frame.column
                 node = _read_node(rebuild, column)
                 continue
@@ -87,18 +86,18 @@ def read_root(rebuild: Rebuild) -> object:
 @cython.inline
 def _read_node(rebuild: Rebuild, column: cython.int) -> Object:
     """Push the frame of the token just read and return NULL; or return its finished value."""
-    tag: cython.int = rebuild.source.tag
-    operand: cython.size_t = rebuild.source.operand
+    tag: cython.int = rebuild.reader.tag
+    operand: cython.size_t = rebuild.reader.operand
     if tag == t.SHAPED:
         _open_shaped(rebuild, operand)
     elif tag == t.COPY:
-        clone: Object = rebuild.built.copy(operand, rebuild.source)
-        _join(rebuild, rebuild.built.flags.data[operand] & HEIGHT_MASK)
+        clone: Object = rebuild.built.copy(operand, rebuild.reader)
+        _join(rebuild, rebuild.built.flags.items[operand] & HEIGHT_MASK)
         return clone
     elif tag == t.TUPLE and not operand:
         return cython.cast(Object, _EMPTY_TUPLE)
     elif tag <= t.STANDARD:
-        columns = cython.cast(cython.pointer[Column], rebuild.source.streams.columns.data)
+        columns = rebuild.reader.streams.columns.items
         _open_sequence(rebuild, tag, operand).column = columns[column].inner
     else:
         raise FormatError("a definition stands among the values")
@@ -107,7 +106,9 @@ def _read_node(rebuild: Rebuild, column: cython.int) -> Object:
 
 @cython.cfunc
 @cython.inline
-def _open(rebuild: Rebuild, mode: cython.int, size: cython.Py_ssize_t, node: Object) -> Frames:
+def _open(
+    rebuild: Rebuild, mode: cython.int, size: cython.Py_ssize_t, node: Object
+) -> FramePointer:
     """Number a node, or NULL for one that is made from its parts, and push its frame."""
     aliased: cython.bint = False
     if rebuild.built.count >= rebuild.next_alias >= 0:
@@ -116,11 +117,10 @@ def _open(rebuild: Rebuild, mode: cython.int, size: cython.Py_ssize_t, node: Obj
     number = rebuild.built.add(node, OWNED if node and not aliased else 0)
     if number & 0xFFF == 0xFFF:
         py.PyErr_CheckSignals()
-    room: cython.Py_ssize_t = cython.sizeof(Frame)
-    if rebuild.frames.size + room >= rebuild.frames.capacity:
-        reserve(cython.address(rebuild.frames), room)
-    frame = cython.cast(Frames, rebuild.frames.data + rebuild.frames.size)
-    rebuild.frames.size += room
+    if rebuild.frames.count == rebuild.frames.capacity:
+        reserve(cython.address(rebuild.frames), 1)
+    frame = rebuild.frames.items + rebuild.frames.count
+    rebuild.frames.count += 1
     frame.mode, frame.height, frame.code, frame.aliased = mode, 0, -1, aliased
     frame.node, frame.done, frame.size = number, 0, size
     frame.target = frame.fields = frame.shape = cython.NULL
@@ -144,9 +144,9 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
         raise FormatError("a value has a shape that is not defined")
     shape: Shape = cython.cast(Shape, rebuild.definitions.shapes[number])
     size: cython.Py_ssize_t = len(shape.names)
-    rebuild.source.memory_left -= shape.memory
-    rebuild.source.claim(size)
-    frame: Frames
+    rebuild.reader.memory_left -= shape.memory
+    rebuild.reader.claim(size)
+    frame: FramePointer
     if shape.stored is None:
         fields = shape.new_dict()
         frame = _open(rebuild, d.KEYS, size, cython.cast(Object, fields))
@@ -155,17 +155,17 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
         frame.keys = cython.cast(cython.pointer[py.PyTupleObject], shape.names).ob_item
     else:
         if shape.surcharge:
-            rebuild.source.charge(shape.surcharge)
+            rebuild.reader.charge(shape.surcharge)
         builder = shape.builder if shape.builder is not None else rebuild.definitions.resolve(shape)
         frame = _open_instance(rebuild, builder, size)
     frame.shape = cython.cast(Object, shape)
-    frame.columns = cython.cast(cython.p_ushort, rebuild.definitions.columns.data) + shape.first
+    frame.columns = rebuild.definitions.columns.items + shape.first
     return 0
 
 
 @cython.cfunc
 @cython.inline
-def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) -> Frames:
+def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) -> FramePointer:
     fields = instance = None
     mode: cython.int = d.ATTRIBUTES if builder.may_share_keys else d.PLACES
     if mode == d.ATTRIBUTES:
@@ -176,21 +176,21 @@ def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) 
         if builder.dict_role != b.STATE:
             instance = builder.make(fields)
     node: Object = cython.NULL if instance is None else cython.cast(Object, instance)
-    frame: Frames = _open(rebuild, mode, size, node)
+    frame: FramePointer = _open(rebuild, mode, size, node)
     frame.target = _hold(instance)
     frame.fields = _hold(fields) if fields is not None else cython.NULL
-    frame.places = cython.cast(cython.pointer[cython.Py_ssize_t], builder.places.data)
+    frame.places = cython.cast(cython.pointer[cython.Py_ssize_t], builder.places.items)
     frame.keys = cython.cast(cython.pointer[py.PyTupleObject], builder.keys).ob_item
     return frame
 
 
 @cython.cfunc
 @cython.inline
-def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) -> Frames:
+def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) -> FramePointer:
     size: cython.size_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     code: cython.int = operand & (1 << t.CODE_BITS) - 1 if tag == t.STANDARD else -1
-    rebuild.source.memory_left -= _sequence_memory(code, min(size, 1 << 40))
-    rebuild.source.claim(size)
+    rebuild.reader.memory_left -= _sequence_memory(code, min(size, 1 << 40))
+    rebuild.reader.claim(size)
     mode: cython.int = d.POSITIONS if tag == t.TUPLE or code >= _CONTAINERS else d.APPEND
     # User code can come upon an unfinished node, so it never holds NULL.
     target: object
@@ -203,7 +203,7 @@ def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) ->
         target = PyList_New(size)
         py.Py_SET_SIZE(cython.cast(Object, target), 0)
     node = STANDARD[code].cls() if 0 <= code < _CONTAINERS else target
-    frame: Frames = _open(
+    frame: FramePointer = _open(
         rebuild, mode, size, cython.NULL if code >= _CONTAINERS else cython.cast(Object, node)
     )
     frame.target = _hold(target)
@@ -223,18 +223,18 @@ def _sequence_memory(code: cython.int, size: cython.longlong) -> cython.longlong
 
 @cython.cfunc
 @cython.inline
-def _store_run(frame: Frames, source: TokenReader) -> cython.int:
-    count: cython.Py_ssize_t = source.count
-    source.count = 0
-    if source.referred:
+def _store_run(frame: FramePointer, reader: TokenReader) -> cython.int:
+    count: cython.Py_ssize_t = reader.count
+    reader.count = 0
+    if reader.referred:
         frame.height = 0
-    return _store(frame, source.run, count, source.referred)
+    return _store(frame, reader.run, count, reader.referred)
 
 
 @cython.cfunc
 @cython.inline
 def _store(
-    frame: Frames, parts: Objects, count: cython.Py_ssize_t, nodes: cython.bint
+    frame: FramePointer, parts: Objects, count: cython.Py_ssize_t, nodes: cython.bint
 ) -> cython.int:
     """Put the frame's next parts in their places, taking over the references."""
     first: cython.Py_ssize_t = frame.done
@@ -281,7 +281,7 @@ def _extend(
 @cython.inline
 @cython.exceptval(check=False)
 def _fill_entries(
-    frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+    frame: FramePointer, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
     """Write into the entries that the template made, while they are as it left them."""
     table = cython.cast(cython.pointer[py.PyDictObject], frame.fields)
@@ -304,7 +304,7 @@ def _fill_entries(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython.bint:
+def _fill_place(frame: FramePointer, place: cython.Py_ssize_t, part: Object) -> cython.bint:
     if place < 0:
         return _fill_entries(frame, ~place, cython.address(part), 1)
     if place:
@@ -316,7 +316,7 @@ def _fill_place(frame: Frames, place: cython.Py_ssize_t, part: Object) -> cython
 
 @cython.cfunc
 def _store_slowly(
-    frame: Frames, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+    frame: FramePointer, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.int:
     """The unfinished node is not as it was made, so go through its own methods."""
     i: cython.Py_ssize_t
@@ -354,17 +354,17 @@ def _replace(place: Objects, part: Object) -> cython.void:
 @cython.exceptval(check=False)
 def _join(rebuild: Rebuild, height: cython.int) -> cython.void:
     """Tell the innermost frame the height of its newest part."""
-    if rebuild.frames.size:
-        parent = cython.cast(Frames, rebuild.frames.data + rebuild.frames.size) - 1
+    if rebuild.frames.count:
+        parent = rebuild.frames.items + rebuild.frames.count - 1
         plain: cython.bint = parent.height and 0 < height < t.MAX_COPY_HEIGHT
         parent.height = max(parent.height, height + 1) if plain else 0
 
 
 @cython.cfunc
 @cython.inline
-def _close(rebuild: Rebuild, frame: Frames) -> Object:
+def _close(rebuild: Rebuild, frame: FramePointer) -> Object:
     if frame.height:
-        rebuild.built.flags.data[frame.node] |= frame.height
+        rebuild.built.flags.items[frame.node] |= frame.height
     elif frame.aliased:
         pass
     elif frame.mode == d.PLACES:
@@ -373,26 +373,26 @@ def _close(rebuild: Rebuild, frame: Frames) -> Object:
         _finish_standard(rebuild, frame)
     pop_frame(rebuild, frame)
     _join(rebuild, frame.height)
-    return cython.cast(Objects, rebuild.built.objects.data)[frame.node]
+    return rebuild.built.objects.items[frame.node]
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def pop_frame(rebuild: Rebuild, frame: Frames) -> cython.void:
-    rebuild.frames.size -= cython.sizeof(Frame)
+def pop_frame(rebuild: Rebuild, frame: FramePointer) -> cython.void:
+    rebuild.frames.count -= 1
     py.Py_XDECREF(frame.target)
     py.Py_XDECREF(frame.fields)
 
 
 @cython.cfunc
 @cython.inline
-def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cython.int:
+def _finish_instance(rebuild: Rebuild, frame: FramePointer, builder: Builder) -> cython.int:
     fields: Object = frame.fields if frame.fields else py.Py_None
     if builder.dict_role == b.STATE:
         if builder.stored[1] == "custom":
             _lend_state(rebuild, frame)
         made = builder.adapter.build(cython.cast(object, fields))
-        cython.cast(Objects, rebuild.built.objects.data)[frame.node] = _hold(made)
+        rebuild.built.objects.items[frame.node] = _hold(made)
     elif builder.needs_finish:
         if builder.dict_role == b.RESTORED:
             _lend_state(rebuild, frame)
@@ -409,7 +409,7 @@ def _finish_instance(rebuild: Rebuild, frame: Frames, builder: Builder) -> cytho
 
 
 @cython.cfunc
-def _lend_state(rebuild: Rebuild, frame: Frames) -> cython.int:
+def _lend_state(rebuild: Rebuild, frame: FramePointer) -> cython.int:
     """The class's own code is about to get this frame's fields, and may look into or keep them."""
     rebuild.hook_states += cython.cast(dict, frame.fields).values()
     if rebuild.filler is not None and rebuild.filler.has_untried():
@@ -419,10 +419,10 @@ def _lend_state(rebuild: Rebuild, frame: Frames) -> cython.int:
 
 
 @cython.cfunc
-def _pad_instances(rebuild: Rebuild, frame: Frames) -> cython.int:
+def _pad_instances(rebuild: Rebuild, frame: FramePointer) -> cython.int:
     """Give open instances None for each attribute to come, as a template does, for their hashes."""
     i: cython.Py_ssize_t
-    while frame > cython.cast(Frames, rebuild.frames.data) and frame[-1].node >= rebuild.padded:
+    while frame > rebuild.frames.items and frame[-1].node >= rebuild.padded:
         frame -= 1
         for i in range(frame.done, frame.size if frame.mode == d.ATTRIBUTES else 0):
             fields = cython.cast(dict, attributes_of(cython.cast(object, frame.target)))
@@ -433,11 +433,11 @@ def _pad_instances(rebuild: Rebuild, frame: Frames) -> cython.int:
 
 
 @cython.cfunc
-def _finish_standard(rebuild: Rebuild, frame: Frames) -> cython.int:
+def _finish_standard(rebuild: Rebuild, frame: FramePointer) -> cython.int:
     parts = cython.cast(object, frame.target)
     if frame.code >= _CONTAINERS:
-        made = build_atom(frame.code, parts, rebuild.source)
-        cython.cast(Objects, rebuild.built.objects.data)[frame.node] = _hold(made)
+        made = build_atom(frame.code, parts, rebuild.reader)
+        rebuild.built.objects.items[frame.node] = _hold(made)
     elif frame.node == rebuild.trap:
         raise Trapped
     else:
@@ -448,7 +448,7 @@ def _finish_standard(rebuild: Rebuild, frame: Frames) -> cython.int:
 @cython.cfunc
 def _filler(rebuild: Rebuild) -> Any:
     if rebuild.filler is None:
-        rebuild.filler = Filler(rebuild.limits, rebuild.source.values_left)
+        rebuild.filler = Filler(rebuild.limits, rebuild.reader.values_left)
         rebuild.padded = 0
     return rebuild.filler
 

@@ -15,28 +15,29 @@ from graphexport.limits import DEFAULT_LIMITS, Limits, checked
 from graphexport.wire.compression import check_level
 
 WINDOW_NODES = 1_000_000
-"""Sharing is kept among at least this many of the nodes met last that the caller still holds."""
+"""Of the nodes that the caller still holds, at least this many recent ones keep their identity."""
 
 BLOCK_ITEMS = cython.declare(cython.Py_ssize_t, 4096)
 BLOCK_WEIGHT = cython.declare(cython.Py_ssize_t, 1 << 19)
-"""In words, with eight bytes of text counting as one."""
+"""A block ends at about this weight. The unit is a word, or eight bytes of text."""
 
+# Warn once this many writes have each had to recheck this many parts of earlier items.
 HUB_PARTS = cython.declare(cython.Py_ssize_t, 1000)
 HUB_WRITES = cython.declare(cython.Py_ssize_t, 50)
 
 
-class Block(NamedTuple):
+class PackedBlock(NamedTuple):
     payload: bytes
     items: int
     aliases: list[tuple[int, int, int]]
-    """(node, home block, home node): a node here that is the one first stored there."""
+    """(node, home block, home node) for each node here that repeats one from an earlier block."""
     class_names: list[str]
 
 
 @cython.final
 @cython.cclass
 class BlockWriter:
-    """Not thread-safe."""
+    """Collects items into one open block at a time. It is not thread-safe."""
 
     items = cython.declare(cython.Py_ssize_t, visibility="readonly")
     full = cython.declare(cython.bint, visibility="readonly")
@@ -97,7 +98,7 @@ class BlockWriter:
             raise
         finally:
             self.busy = False
-        # Nothing below allocates: an error now would leave the item stored.
+        # Nothing below may allocate, because an error now would leave the item stored.
         self.items += 1
         self.heaviest = max(self.heaviest, self._weight() - before)
         self.hub_writes += self.window.rechecked >= HUB_PARTS and not self.in_snapshot
@@ -105,9 +106,9 @@ class BlockWriter:
 
     @contextlib.contextmanager
     def snapshot(self, shared: bool = True) -> Iterator[None]:
-        """Within this, the graph is taken not to change, so no node is compared twice.
+        """Assume that the graph does not change in this context, so no node is compared twice.
 
-        Unless `shared`, each item is taken to share no node with another, and is not remembered.
+        If not `shared`, also assume that no two items share a node, and remember none of them.
         """
         self.window.epoch += 1
         self.in_snapshot, self.unshared = shared, not shared
@@ -116,12 +117,12 @@ class BlockWriter:
         finally:
             self.in_snapshot = self.unshared = False
 
-    def finish(self) -> Block:
+    def finish(self) -> PackedBlock:
         """End the block. If that fails, the block stays open."""
         self._enter()
         try:
             names = list(dict.fromkeys([stored.name for stored in self.encoder.class_numbers]))
-            block = Block(self.encoder.pack(False), self.items, self.window.aliases, names)
+            block = PackedBlock(self.encoder.pack(False), self.items, self.window.aliases, names)
             self.unswept += self._weight()
             self.encoder.clear()
             self.window.aliases = []
@@ -144,17 +145,21 @@ class BlockWriter:
     def _weight(self) -> cython.Py_ssize_t:
         # Long text that equals an earlier one adds nothing to the block, but the window holds it.
         texts = self.encoder.tape.texts
-        size = self.encoder.tape.words.size + texts.total_size + (texts.repeated_size >> 3)
+        text_size = texts.total_size + (texts.repeated_size >> 3)
         # Copies add nothing either, but a reader builds them, and must hold a whole block.
-        return (size >> 3) + (self.encoder.tape.unwritten >> 2)
+        return (
+            self.encoder.tape.words.count
+            + (text_size >> 3)
+            + (self.encoder.tape.implied_values >> 2)
+        )
 
     @cython.cfunc
     def _check_size(self) -> cython.int:
         """Refuse the item now, since a block that could not be packed would lose the others."""
         tape = self.encoder.tape
-        words: cython.Py_ssize_t = (tape.words.size + tape.definitions.size) >> 3
+        words: cython.Py_ssize_t = tape.words.count + tape.definitions.count
         size: cython.Py_ssize_t = tape.texts.total_size + 12 * words
-        if words + tape.unwritten > self.most_values or size > self.most_bytes:
+        if words + tape.implied_values > self.most_values or size > self.most_bytes:
             self.encoder.undo()
             raise LimitError(
                 "the item takes its block past Limits.values or Limits.decoded_bytes",
@@ -167,24 +172,24 @@ class BlockWriter:
     def _should_end(self) -> cython.bint:
         encoder: Encoder = self.encoder
         weight: cython.Py_ssize_t = self._weight()
-        if 4 * (weight + encoder.tape.unwritten) > min(self.most_values, self.most_bytes >> 4):
+        if 4 * (weight + encoder.tape.implied_values) > min(self.most_values, self.most_bytes >> 4):
             return True
         if 2 * self.hash_spent > self.most_hash_work:
             return True
         if self.items < BLOCK_ITEMS and weight < BLOCK_WEIGHT:
             return False
-        # The next block may have to repeat what this one shares, so first make that worthwhile.
+        # The next block may have to repeat shared nodes, so go on until they are a small share.
         if self.in_snapshot and weight < 8 * self.heaviest:
             return False
-        return encoder.tape.words.size >> 3 >= 2 * encoder.repeated_words
+        return encoder.tape.words.count >= 2 * encoder.repeated_words
 
     @cython.cfunc
     def _sweep_if_due(self) -> cython.int:
-        """A sweep costs as much as what it keeps, so the next waits for that much new work.
+        """A sweep takes time in proportion to what it keeps, so wait for as much new data.
 
-        Where the caller keeps its items, sweeps free little, and wait longer still.
+        If the caller keeps its items then a sweep frees little, and the wait is longer.
         """
-        count: cython.Py_ssize_t = self.window.entries.count
+        count: cython.Py_ssize_t = self.window.entries.array.count
         if self.unswept <= 0 and (count <= 2 * WINDOW_NODES or self.in_snapshot):
             return 0
         self._enter()
@@ -192,5 +197,5 @@ class BlockWriter:
             parts = sweep(self.window, count if self.in_snapshot else WINDOW_NODES)
         finally:
             self.busy = False
-        self.unswept = -parts * (8 if 4 * self.window.entries.count > 3 * count else 1)
+        self.unswept = -parts * (8 if 4 * self.window.entries.array.count > 3 * count else 1)
         return 0

@@ -6,8 +6,13 @@ by rules that depend on the tape alone, so the same graph always gets the same c
 
 import cython
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.codec.encode.copies import Candidate, Span
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, zeroed
+from cython.cimports.graphexport.codec.encode.copies import (
+    Candidate,
+    CandidateArray,
+    Span,
+    SpanArray,
+)
+from cython.cimports.graphexport.wire.arrays import extend, recycle, release, zeroed
 from cython.cimports.graphexport.wire.write.tape import Tape
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memset
@@ -20,8 +25,8 @@ MAX_PROBES = cython.declare(uint32_t, 4)
 @cython.cclass
 class Copies:
     def __cinit__(self) -> None:
-        self.spans = empty()
-        self.candidates = empty()
+        self.spans = SpanArray(cython.NULL, 0, 0, cython.sizeof(Span))
+        self.candidates = CandidateArray(cython.NULL, 0, 0, cython.sizeof(Candidate))
         self.count = self.mask = 0
 
     def __dealloc__(self) -> None:
@@ -39,35 +44,34 @@ class Copies:
         code: uint64_t,
     ) -> cython.int:
         """Consider the subtree that ends the tape: nodes `node` to `nodes`, words from `start`."""
-        end: cython.Py_ssize_t = tape.words.size // 8
+        end: cython.Py_ssize_t = tape.words.count
         if end >> 32:
             return 0
         if self.count * 2 >= self.mask and self.mask < MAX_PLACES - 1:
             _grow(self)
-        words = cython.cast(cython.pointer[uint64_t], tape.words.data)
+        words = tape.words.items
         short: uint32_t = (code ^ code >> 32) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 32
         place = _place(self, short)
         if place.node and place.hash == short and _equal(self, words, place.node - 1, start, end):
             self.forget_from(node)
             words[start] = cython.cast(uint64_t, place.node - 1) << 8 | t.COPY
-            tape.words.size = 8 * (start + 1)
-            tape.unwritten += end - start - 1
+            tape.words.count = start + 1
+            tape.implied_values += end - start - 1
             return 0
         self.count += not place.node
         place[0] = Candidate(short, node + 1)
-        missing: cython.Py_ssize_t = nodes * cython.sizeof(Span) - self.spans.size
+        missing: cython.Py_ssize_t = nodes - self.spans.count
         if missing > 0:
-            memset(extend(cython.address(self.spans), missing), 0, missing)
-        cython.cast(cython.pointer[Span], self.spans.data)[node] = Span(start, end)
+            first: cython.Py_ssize_t = extend(cython.address(self.spans), missing)
+            memset(self.spans.items + first, 0, missing * cython.sizeof(Span))
+        self.spans.items[node] = Span(start, end)
         return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def forget_from(self, node: cython.Py_ssize_t) -> cython.void:
         """The words of `node` and all later nodes have left the tape."""
-        self.spans.size = min(
-            self.spans.size, node * cython.cast(cython.Py_ssize_t, cython.sizeof(Span))
-        )
+        self.spans.count = min(self.spans.count, node)
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -82,7 +86,7 @@ class Copies:
 @cython.exceptval(check=False)
 def _place(copies: Copies, short: uint32_t) -> cython.pointer[Candidate]:
     """The place with this hash, else a free one, else the one to overwrite."""
-    places = cython.cast(cython.pointer[Candidate], copies.candidates.data)
+    places = copies.candidates.items
     i: uint32_t
     for i in range(MAX_PROBES):
         place = places + ((short + i) & copies.mask)
@@ -94,18 +98,18 @@ def _place(copies: Copies, short: uint32_t) -> cython.pointer[Candidate]:
 @cython.cfunc
 def _grow(copies: Copies) -> cython.int:
     if not copies.mask:
-        zeroed(cython.address(copies.candidates), 32 * cython.sizeof(Candidate))
+        zeroed(cython.address(copies.candidates), 32)
         copies.mask = 31
         return 0
-    old: Buffer = copies.candidates
-    grown: Buffer = empty()
+    old: CandidateArray = copies.candidates
+    grown = CandidateArray(cython.NULL, 0, 0, old.width)
     bits: cython.int = 2 if copies.mask < 1 << 12 else 1
-    zeroed(cython.address(grown), old.size << bits)
+    zeroed(cython.address(grown), old.count << bits)
     copies.candidates = grown
     copies.mask = (copies.mask + 1 << bits) - 1
-    places = cython.cast(cython.pointer[Candidate], old.data)
-    i: cython.size_t
-    for i in range(old.size // cython.sizeof(Candidate)):
+    places = old.items
+    i: cython.Py_ssize_t
+    for i in range(old.count):
         if places[i].node:
             _place(copies, places[i].hash)[0] = places[i]
     release(cython.address(old))
@@ -118,8 +122,8 @@ def _equal(
     copies: Copies, words: cython.pointer[uint64_t], node: uint32_t, at: uint32_t, end: uint32_t
 ) -> cython.bint:
     """Whether words `at` to `end` spell the same subtree as the earlier `node`."""
-    spans = cython.cast(cython.pointer[Span], copies.spans.data)
-    if node >= copies.spans.size // cython.sizeof(Span) or not 0 < spans[node].end <= at:
+    spans = copies.spans.items
+    if node >= copies.spans.count or not 0 < spans[node].end <= at:
         return False
     earlier: uint32_t = spans[node].start
     while at < end and earlier < spans[node].end:

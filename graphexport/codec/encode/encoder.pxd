@@ -1,13 +1,13 @@
-from graphexport.codec.identity.addresses cimport Identity, Snapshot
+from graphexport.codec.identity.addresses cimport Identity, WalkIdentity
 from graphexport.codec.encode.walk cimport Walk
 from graphexport.wire.write.serial cimport SerialLayout
 from graphexport.wire.write.tape cimport Mark
 
 cdef class Encoder(Walk):
     cdef SerialLayout serial
-    cdef Snapshot snapshot
-    cdef Mark mark  # like the next, from before the last root
-    cdef Py_ssize_t marked_nodes
+    cdef WalkIdentity walk_identity
+    cdef Mark mark  # the tape before the last root
+    cdef Py_ssize_t marked_nodes  # the number of nodes before the last root
 
     cdef int start(self, int level, tuple limits)
     cdef int write(self, object root, Identity identity)

@@ -1,20 +1,18 @@
-"""Fill one block after another with roots, each written whole or not at all."""
+"""Add roots to a block, each one whole or not at all, and pack the block when it is complete."""
 
 from typing import Any
 
 import cython
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.codec.cpython.layout import Object
 from cython.cimports.graphexport.codec.encode.plans import generation
 from cython.cimports.graphexport.codec.encode.walk import (
     RECENT_PLANS,
-    Frame,
-    Frames,
     Walk,
     write_root,
 )
-from cython.cimports.graphexport.codec.identity.addresses import Identity, Snapshot
-from cython.cimports.graphexport.wire.buffer import recycle
+from cython.cimports.graphexport.codec.identity.addresses import Identity, WalkIdentity
+from cython.cimports.graphexport.cpython.layout import Object
+from cython.cimports.graphexport.wire.arrays import recycle
 from cython.cimports.graphexport.wire.write.block import pack_block
 from cython.cimports.graphexport.wire.write.serial import SerialLayout
 from cython.cimports.libc.stdint import uint64_t
@@ -23,7 +21,7 @@ from graphexport.codec.encode.nodes import RefcountsMislead
 from graphexport.errors import ExportError, raise_located
 from graphexport.model.standard.types import STANDARD
 
-_NOT_THE_GRAPHS = (RefcountsMislead, MemoryError)
+_RAISED_WITHOUT_PATH = (RefcountsMislead, MemoryError)
 _stamps = cython.declare(cython.longlong, 0)
 
 
@@ -32,7 +30,7 @@ _stamps = cython.declare(cython.longlong, 0)
 class Encoder(Walk):  # type: ignore[misc]
     def __cinit__(self) -> None:
         self.serial = SerialLayout()
-        self.snapshot = Snapshot()
+        self.walk_identity = WalkIdentity()
         self.stamp = _new_stamp()
         self.limits: Any = ()
         self.hash_budget: Any = None
@@ -52,16 +50,16 @@ class Encoder(Walk):  # type: ignore[misc]
         """Add a root that shares no node with any other."""
         self.expander.trusts_refcounts = not self.expander.stand_ins
         try:
-            return self.write(root, self.snapshot)
+            return self.write(root, self.walk_identity)
         except RefcountsMislead:
             pass
         finally:
             self.expander.trusts_refcounts = False
-            self.snapshot.clear()
+            self.walk_identity.clear()
         try:
-            return self.write(root, self.snapshot)
+            return self.write(root, self.walk_identity)
         finally:
-            self.snapshot.clear()
+            self.walk_identity.clear()
 
     @cython.cfunc
     def write(self, root: object, identity: Identity) -> cython.int:
@@ -74,7 +72,7 @@ class Encoder(Walk):  # type: ignore[misc]
             write_root(self, cython.cast(Object, root))
         except BaseException as error:
             try:
-                if not isinstance(error, Exception) or type(error) in _NOT_THE_GRAPHS:
+                if not isinstance(error, Exception) or type(error) in _RAISED_WITHOUT_PATH:
                     raise
                 raise_located(error, _path(self), ExportError)
             finally:
@@ -83,8 +81,8 @@ class Encoder(Walk):  # type: ignore[misc]
 
     @cython.cfunc
     def undo(self) -> cython.int:
-        """Take back the last root, whole or not."""
-        self.frames.size = 0
+        """Remove the last root from the block, whether or not it was finished."""
+        self.frames.count = 0
         self.stamp = _new_stamp()
         self.nodes = self.marked_nodes
         self.copies.forget_from(self.nodes)
@@ -99,11 +97,11 @@ class Encoder(Walk):  # type: ignore[misc]
 
     @cython.cfunc
     def pack(self, lone: cython.bint) -> bytes:
-        """A `lone` block is never added to or packed again, so its tables can go at once."""
+        """Return the block's bytes. A `lone` block is never reused, so its tables go first."""
         if lone:
             self.copies.clear()
             self.tape.texts.close()
-        self.tape.texts.unnumber()
+        self.tape.texts.reset_numbers()
         memory: cython.longlong = self.memory + t.DICT_MEMORY * self.nodes
         return pack_block(self.tape, self.serial, self.level, self.limits, memory, lone)
 
@@ -125,6 +123,7 @@ class Encoder(Walk):  # type: ignore[misc]
 @cython.cfunc
 @cython.exceptval(check=False)
 def _new_stamp() -> cython.longlong:
+    """Return a number that no tape has had, so that plans drop their cached shape numbers."""
     global _stamps
     _stamps += 1
     return _stamps
@@ -132,11 +131,12 @@ def _new_stamp() -> cython.longlong:
 
 @cython.cfunc
 def _path(encoder: Encoder) -> list[Any]:
-    frames = cython.cast(Frames, encoder.frames.data)
+    """Return the steps from the root to the value that the walk stopped at."""
+    frames = encoder.frames.items
     parts = encoder.expander.parts.items
     steps: list[Any] = []
-    i: cython.size_t
-    for i in range(1, encoder.frames.size // cython.sizeof(Frame)):
+    i: cython.Py_ssize_t
+    for i in range(1, encoder.frames.count):
         position: cython.Py_ssize_t = frames[i].next - 1 - frames[i].base
         tag: cython.int = frames[i].word & 0xFF
         operand: uint64_t = frames[i].word >> 8

@@ -1,4 +1,4 @@
-from graphexport.codec.cpython.layout cimport Object
+from graphexport.cpython.layout cimport Object
 
 cdef class FieldsSets:
     cdef tuple declared

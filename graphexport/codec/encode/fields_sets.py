@@ -6,10 +6,10 @@ Sets that were filled alike have the same table, so comparing memory saves a loo
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.set import PySet_Contains
-from cython.cimports.graphexport.codec.cpython.layout import Object
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcmp
 

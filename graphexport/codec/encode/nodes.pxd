@@ -1,14 +1,14 @@
-from graphexport.codec.cpython.layout cimport Object, Objects
+from graphexport.cpython.layout cimport Object, Objects
 from graphexport.codec.encode.plans cimport Plan
 
-cdef struct Stack:
+cdef struct PartStack:
     Objects items
-    Py_ssize_t count, capacity
+    Py_ssize_t count, capacity, width
     Py_ssize_t pinned  # so many, from the bottom, are strong references; the rest are borrowed
 
-cdef class Expander:
-    cdef Stack parts
-    cdef Stack names  # those of the last node's parts, if it is SHAPED
+cdef class NodeExpander:
+    cdef PartStack parts
+    cdef PartStack names  # those of the last node's parts, if it is SHAPED
     cdef bint trusts_refcounts
     cdef dict stand_ins  # by id, what to write in place of an object; unless None, serializers apply
 

@@ -9,26 +9,25 @@ counts. It must also come before a temporary that holds pushed parts is let go.
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.encode.plans as p
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.cpython.mem import PyMem_Free, PyMem_Realloc
 from cython.cimports.cpython.set import PySet_Contains
-from cython.cimports.graphexport.codec.cpython.attributes import (
+from cython.cimports.graphexport.codec.encode.nodes import PartStack
+from cython.cimports.graphexport.codec.encode.plans import Plan, expect_like, plan_for
+from cython.cimports.graphexport.cpython.attributes import (
     attributes_of,
     read_attributes,
     read_shared,
 )
-from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
-from cython.cimports.graphexport.codec.encode.nodes import Stack
-from cython.cimports.graphexport.codec.encode.plans import Plan, expect_like, plan_for
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import recycle, release, reserve
 
 from graphexport.errors import ExportError
 from graphexport.model.kinds.pydantic import EXTRA, FIELDS_SET, PRIVATE
 from graphexport.model.kinds.scrapy import VALUES
 from graphexport.model.record import StoredClass
 
-KEPT_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 13)
 _FIELDS_SET = cython.declare(object, FIELDS_SET)
 _ITEM_ATTRIBUTE = cython.declare(tuple, (VALUES,))
 
@@ -39,9 +38,9 @@ class RefcountsMislead(Exception):
 
 @cython.final
 @cython.cclass
-class Expander:
+class NodeExpander:
     def __cinit__(self) -> None:
-        self.parts = self.names = Stack(cython.NULL, 0, 0, 0)
+        self.parts = self.names = PartStack(cython.NULL, 0, 0, cython.sizeof(Object), 0)
         self.trusts_refcounts = self.temporary = self.usual = self.lends_state = False
         self.stand_ins: Any = None
         self.tag = 0
@@ -49,8 +48,10 @@ class Expander:
         self.stored: Any = None
 
     def __dealloc__(self) -> None:
-        _empty(cython.address(self.parts), 0)
-        _empty(cython.address(self.names), 0)
+        _empty(cython.address(self.parts))
+        _empty(cython.address(self.names))
+        release(cython.address(self.parts))
+        release(cython.address(self.names))
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -99,13 +100,13 @@ class Expander:
     @cython.cfunc
     @cython.exceptval(check=False)
     def clear(self) -> cython.void:
-        _empty(cython.address(self.names), KEPT_CAPACITY)
-        _empty(cython.address(self.parts), KEPT_CAPACITY)
+        _empty(cython.address(self.names))
+        _empty(cython.address(self.parts))
         self.plan = self.stored = None
 
 
 @cython.cfunc
-def _substitute(expander: Expander, first: cython.Py_ssize_t) -> cython.int:
+def _substitute(expander: NodeExpander, first: cython.Py_ssize_t) -> cython.int:
     """Replace the parts from `first` on by their stand-ins, where they have one."""
     expander.pin()
     i: cython.Py_ssize_t
@@ -131,7 +132,7 @@ def find_plan(value: Object) -> Plan:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _pin(stack: cython.pointer[Stack]) -> cython.void:
+def _pin(stack: cython.pointer[PartStack]) -> cython.void:
     items: Objects = stack.items
     i: cython.Py_ssize_t
     for i in range(stack.pinned, stack.count):
@@ -142,7 +143,7 @@ def _pin(stack: cython.pointer[Stack]) -> cython.void:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _drop(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.void:
+def _drop(stack: cython.pointer[PartStack], count: cython.Py_ssize_t) -> cython.void:
     """A finalizer may run here, but only when all that stays on this stack is pinned."""
     stack.count = count
     while stack.pinned > count:
@@ -152,34 +153,22 @@ def _drop(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.void
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _empty(stack: cython.pointer[Stack], kept_capacity: cython.Py_ssize_t) -> cython.void:
+def _empty(stack: cython.pointer[PartStack]) -> cython.void:
     _drop(stack, 0)
-    if stack.capacity > kept_capacity:
-        PyMem_Free(stack.items)
-        stack[0] = Stack(cython.NULL, 0, 0, 0)
-
-
-@cython.cfunc
-def _grow(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> cython.int:
-    capacity: cython.Py_ssize_t = max(stack.count + count + 256, stack.capacity * 3 // 2)
-    items = cython.cast(Objects, PyMem_Realloc(stack.items, capacity * POINTER))
-    if not items:
-        raise MemoryError
-    stack.items, stack.capacity = items, capacity
-    return 0
+    recycle(stack)
 
 
 @cython.cfunc
 @cython.inline
-def _room(stack: cython.pointer[Stack], count: cython.Py_ssize_t) -> Objects:
+def _room(stack: cython.pointer[PartStack], count: cython.Py_ssize_t) -> Objects:
     if stack.count + count >= stack.capacity:
-        _grow(stack, count)
+        reserve(stack, count)
     return stack.items + stack.count
 
 
 @cython.cfunc
 @cython.inline
-def _push(stack: cython.pointer[Stack], value: Object) -> cython.int:
+def _push(stack: cython.pointer[PartStack], value: Object) -> cython.int:
     _room(stack, 1)[0] = value
     stack.count += 1
     return 0
@@ -187,13 +176,13 @@ def _push(stack: cython.pointer[Stack], value: Object) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _push_field(expander: Expander, name: Object, value: Object) -> cython.int:
+def _push_field(expander: NodeExpander, name: Object, value: Object) -> cython.int:
     _push(cython.address(expander.names), name)
     return _push(cython.address(expander.parts), value)
 
 
 @cython.cfunc
-def _push_named(expander: Expander, name: str, value: object) -> cython.int:
+def _push_named(expander: NodeExpander, name: str, value: object) -> cython.int:
     _push_field(expander, cython.cast(Object, name), cython.cast(Object, value))
     expander.pin()
     return 0
@@ -201,7 +190,7 @@ def _push_named(expander: Expander, name: str, value: object) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
+def _push_sequence(expander: NodeExpander, sequence: Object) -> cython.int:
     count: cython.Py_ssize_t = py.Py_SIZE(sequence)
     items: Objects
     if py.PyTuple_Check(sequence):
@@ -220,7 +209,7 @@ def _push_sequence(expander: Expander, sequence: Object) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _push_fields(expander: Expander, fields: Object) -> cython.bint:
+def _push_fields(expander: NodeExpander, fields: Object) -> cython.bint:
     """Push a dict's items as named parts or, if a key is no exact `str`, nothing."""
     table = cython.cast(cython.pointer[py.PyDictObject], fields)
     names: Objects = _room(cython.address(expander.names), table.ma_used)
@@ -246,10 +235,10 @@ def _push_fields(expander: Expander, fields: Object) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _push_planned(expander: Expander, node: Object, plan: Plan) -> cython.int:
-    if plan.source <= p.MODEL and _push_usual(expander, node, plan):
+def _push_planned(expander: NodeExpander, node: Object, plan: Plan) -> cython.int:
+    if plan.storage <= p.MODEL and _push_usual(expander, node, plan):
         return 0
-    if plan.source == p.SCRAPY_ITEM and _push_usual_item(expander, node):
+    if plan.storage == p.SCRAPY_ITEM and _push_usual_item(expander, node):
         return 0
     expander.pin()
     _push_unusual(expander, cython.cast(object, node), plan)
@@ -258,22 +247,22 @@ def _push_planned(expander: Expander, node: Object, plan: Plan) -> cython.int:
 
 
 @cython.cfunc
-def _push_unusual(expander: Expander, node: Any, plan: Plan) -> cython.int:
-    if plan.source <= p.MODEL:
+def _push_unusual(expander: NodeExpander, node: Any, plan: Plan) -> cython.int:
+    if plan.storage <= p.MODEL:
         _push_slots(expander, cython.cast(Object, node), plan)
         expander.pin()
         if plan.has_dict:
             _push_attributes(expander, attributes_of(node), plan)
             if plan.awaits_example:
                 expect_like(plan, attributes_of(node))
-        if plan.source == p.MODEL:
+        if plan.storage == p.MODEL:
             _push_model_state(expander, cython.cast(Object, node), plan)
-    elif plan.source >= p.ATOM:
+    elif plan.storage >= p.ATOM:
         parts = plan.parts(node)
         _push_sequence(expander, cython.cast(Object, parts))
         expander.pin()
         expander.tag = t.STANDARD
-    elif plan.source == p.RECORD:
+    elif plan.storage == p.RECORD:
         expander.stored = node.stored_class
         if type(expander.stored) is not StoredClass:
             raise ExportError("this Record's stored_class is not a StoredClass")
@@ -297,7 +286,7 @@ def _lends_state(stored: object) -> bool:
 
 @cython.cfunc
 @cython.inline
-def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint:
+def _push_usual(expander: NodeExpander, instance: Object, plan: Plan) -> cython.bint:
     """Push an instance's values if it has its declared fields, in order, and no others."""
     slots: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.slot_names))
     count: cython.Py_ssize_t = py.Py_SIZE(cython.cast(Object, plan.usual_names))
@@ -316,7 +305,9 @@ def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint
         instance, cython.cast(Object, plan.expected), values + slots
     ):
         return False
-    fields_set: Object = _known_fields_set(instance, plan) if plan.source == p.MODEL else py.Py_None
+    fields_set: Object = (
+        _known_fields_set(instance, plan) if plan.storage == p.MODEL else py.Py_None
+    )
     if not fields_set:
         return False
     expander.parts.count += count
@@ -331,7 +322,7 @@ def _push_usual(expander: Expander, instance: Object, plan: Plan) -> cython.bint
 
 @cython.cfunc
 @cython.inline
-def _push_usual_item(expander: Expander, item: Object) -> cython.bint:
+def _push_usual_item(expander: NodeExpander, item: Object) -> cython.bint:
     """Push a Scrapy Item's values, if it has no other attribute and nothing else holds them."""
     values: Object = cython.NULL
     if not read_attributes(item, cython.cast(Object, _ITEM_ATTRIBUTE), cython.address(values)):
@@ -352,7 +343,7 @@ def _known_fields_set(model: Object, plan: Plan) -> Object:
 
 
 @cython.cfunc
-def _push_slots(expander: Expander, instance: Object, plan: Plan) -> cython.int:
+def _push_slots(expander: NodeExpander, instance: Object, plan: Plan) -> cython.int:
     count: cython.Py_ssize_t = len(plan.slot_names)
     if plan.is_tuple and py.Py_SIZE(instance) != len(plan.stored[2]):
         raise ExportError(f"this {plan.stored.name} does not have one value for each field")
@@ -369,13 +360,13 @@ def _push_slots(expander: Expander, instance: Object, plan: Plan) -> cython.int:
 @cython.inline
 @cython.exceptval(check=False)
 def _slot(instance: Object, plan: Plan, number: cython.Py_ssize_t) -> Object:
-    offset: cython.Py_ssize_t = cython.cast(cython.p_Py_ssize_t, plan.offsets.data)[number]
+    offset: cython.Py_ssize_t = plan.offsets.items[number]
     return cython.cast(Objects, cython.cast(cython.p_char, instance) + offset)[0]
 
 
 @cython.cfunc
 @cython.inline
-def _push_state(expander: Expander, state: object, holders: cython.Py_ssize_t) -> cython.int:
+def _push_state(expander: NodeExpander, state: object, holders: cython.Py_ssize_t) -> cython.int:
     """Push the dict that is a node's own storage, and normally has `holders` references."""
     fields = cython.cast(Object, state)
     if expander.trusts_refcounts and py.Py_REFCNT(fields) > holders:
@@ -388,7 +379,7 @@ def _push_state(expander: Expander, state: object, holders: cython.Py_ssize_t) -
 
 @cython.cfunc
 @cython.inline
-def _push_attributes(expander: Expander, attributes: object, plan: Plan) -> cython.int:
+def _push_attributes(expander: NodeExpander, attributes: object, plan: Plan) -> cython.int:
     """Push an instance's `__dict__`, less its caches."""
     first: cython.Py_ssize_t = expander.names.count
     _push_state(expander, attributes, 2)
@@ -411,7 +402,7 @@ def _push_attributes(expander: Expander, attributes: object, plan: Plan) -> cyth
 
 
 @cython.cfunc
-def _push_model_state(expander: Expander, model: Object, plan: Plan) -> cython.int:
+def _push_model_state(expander: NodeExpander, model: Object, plan: Plan) -> cython.int:
     first: cython.Py_ssize_t = len(plan.slot_names)
     i: cython.Py_ssize_t
     for i in range(2):

@@ -1,5 +1,5 @@
 from graphexport.codec.encode.fields_sets cimport FieldsSets
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport SizeArray
 
 cdef enum:
     # Where the parts of a node are
@@ -13,7 +13,7 @@ cdef enum:
     SCALAR  # nowhere: bytes, a big integer, or a subclass of str, int or float
 
 cdef class Plan:
-    cdef int source
+    cdef int storage
     cdef object cls, adapter, standard, stored, parts
     cdef int code
     cdef bint has_dict, is_tuple
@@ -28,7 +28,7 @@ cdef class Plan:
     cdef Py_ssize_t class_number  # on the tape whose stamp is `class_stamp`
     cdef long long class_stamp
     cdef FieldsSets fields_sets  # None unless it is a model
-    cdef Buffer offsets  # of `slot_names`; a model's three own slots follow
+    cdef SizeArray offsets  # of `slot_names`; a model's three own slots follow
 
 cdef Plan plan_for(object cls)
 cdef int expect_like(Plan plan, dict attributes)

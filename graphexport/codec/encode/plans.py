@@ -4,10 +4,10 @@ import sys
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.encode.plans as p
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.graphexport.codec.encode.fields_sets import FieldsSets
-from cython.cimports.graphexport.wire.buffer import empty, extend, release
+from cython.cimports.graphexport.wire.arrays import extend, release, size_array
 
 from graphexport.errors import ExportError
 from graphexport.model.record import Record
@@ -22,7 +22,7 @@ _plans = cython.declare(dict, class_cache())
 class Plan:
     def __init__(self, cls: Any) -> None:
         self.cls = cls
-        self.source = self.code = 0
+        self.storage = self.code = 0
         self.adapter: Any = None
         self.standard: Any = None
         self.stored = self.parts = None
@@ -35,7 +35,7 @@ class Plan:
         self.usual_shape = self.stamp = self.class_number = self.class_stamp = 0
         self.skipped: frozenset[str] = frozenset()
         self.fields_sets: Any = None
-        self.offsets = empty()
+        self.offsets = size_array()
 
     def __dealloc__(self) -> None:
         release(cython.address(self.offsets))
@@ -85,13 +85,13 @@ def _make_plan(cls: Any) -> Plan:
     plan.adapter = adapter_for(cls)
     plan.standard = standard_for(cls) if plan.adapter is None else None
     if cls is Record:
-        plan.source = p.RECORD
+        plan.storage = p.RECORD
     elif plan.adapter is not None:
         _plan_instance(plan, plan.adapter)
     elif plan.standard is not None:
         _plan_standard(plan, plan.standard)
     elif issubclass(cls, str | int | float) or cls is bytes:
-        plan.source = p.SCALAR
+        plan.storage = p.SCALAR
     else:
         raise _refusal(cls)
     return plan
@@ -99,8 +99,8 @@ def _make_plan(cls: Any) -> Plan:
 
 @cython.cfunc
 def _plan_standard(plan: Plan, standard: Any) -> None:
-    plan.source = p.ATOM if isinstance(standard, Atom) else p.CONTAINER
-    plan.is_constant = plan.source == p.ATOM and plan.cls is not bytearray
+    plan.storage = p.ATOM if isinstance(standard, Atom) else p.CONTAINER
+    plan.is_constant = plan.storage == p.ATOM and plan.cls is not bytearray
     plan.code = standard.code
     plan.parts = standard.parts
 
@@ -113,17 +113,17 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     if adapter.serializers and not adapter.is_opaque:
         plan.serialized = Plan(plan.cls)
         plan.serialized.stored = adapter.stored_serialized
-        plan.serialized.source, plan.serialized.parts = p.COMPUTED, adapter.serialized_state
+        plan.serialized.storage, plan.serialized.parts = p.COMPUTED, adapter.serialized_state
     plan.is_tuple = adapter.kind == "tuple"
     plan.has_dict, plan.parts = adapter.has_dict, adapter.state
     if adapter.computes_state:
-        plan.source = p.COMPUTED
+        plan.storage = p.COMPUTED
         return
-    plan.source = {"model": p.MODEL, "item": p.SCRAPY_ITEM}.get(adapter.kind, p.ATTRIBUTES)
+    plan.storage = {"model": p.MODEL, "item": p.SCRAPY_ITEM}.get(adapter.kind, p.ATTRIBUTES)
     offsets = slot_offsets(adapter)
-    own = adapter.bookkeeping if plan.source == p.MODEL else ()
+    own = adapter.bookkeeping if plan.storage == p.MODEL else ()
     plan.fields_sets = FieldsSets(adapter.declared) if own else None
-    plan.awaits_example = plan.source == p.ATTRIBUTES and not adapter.declared
+    plan.awaits_example = plan.storage == p.ATTRIBUTES and not adapter.declared
     in_order = dict.fromkeys([*adapter.declared, *offsets])
     stored = [sys.intern(name) for name in in_order if name not in {*adapter.caches, *own}]
     plan.slot_names = tuple(name for name in stored if name in offsets)
@@ -131,8 +131,8 @@ def _plan_instance(plan: Plan, adapter: Any) -> None:
     plan.usual_names = plan.slot_names + plan.expected
     plan.skipped = frozenset([*adapter.caches, *offsets])
     for name in (*plan.slot_names, *own):
-        place = extend(cython.address(plan.offsets), cython.sizeof(cython.Py_ssize_t))
-        cython.cast(cython.pointer[cython.Py_ssize_t], place)[0] = offsets[name]
+        at: cython.Py_ssize_t = extend(cython.address(plan.offsets), 1)
+        plan.offsets.items[at] = offsets[name]
 
 
 def _refusal(cls: Any) -> ExportError:

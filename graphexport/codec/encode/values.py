@@ -5,7 +5,7 @@ from typing import Any
 import cython
 from cython.cimports.graphexport.codec.encode.encoder import Encoder
 
-# The spare encoder is taken out while in use, since a hook or another thread may export meanwhile.
+# This is None while it is in use, because a hook or another thread may start an export meanwhile.
 _idle = cython.declare(Encoder, None)
 
 

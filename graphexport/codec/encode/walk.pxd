@@ -2,15 +2,14 @@ from libc.stdint cimport uint64_t
 
 from graphexport.codec.identity.addresses cimport Identity
 from graphexport.codec.encode.copies cimport Copies
-from graphexport.codec.cpython.layout cimport Object
-from graphexport.codec.encode.nodes cimport Expander
-from graphexport.wire.buffer cimport Buffer
+from graphexport.cpython.layout cimport Object
+from graphexport.codec.encode.nodes cimport NodeExpander
 from graphexport.wire.write.tape cimport Tape
 
 cdef enum:
     RECENT_PLANS = 64
 
-cdef struct Frame:
+cdef struct WalkFrame:
     Py_ssize_t base, next, end  # its parts on the expander's stack
     Py_ssize_t node, start  # its number, and its first word
     uint64_t word  # its token
@@ -20,12 +19,16 @@ cdef struct Frame:
     int hooks  # the instances around it, itself included, that lend their state to their class
     bint is_hook
 
+cdef struct FrameStack:
+    WalkFrame* items
+    Py_ssize_t count, capacity, width
+
 cdef class Walk:
     cdef Tape tape
-    cdef Expander expander
+    cdef NodeExpander expander
     cdef Identity identity  # of the root being written
     cdef Copies copies
-    cdef Buffer frames
+    cdef FrameStack frames
     cdef Py_ssize_t nodes, repeated_words, most_words
     cdef long long stamp  # unique to this tape, for as long as its shapes keep their numbers
     cdef int level
@@ -39,6 +42,6 @@ cdef class Walk:
     cdef long long hash_spent  # by the current root
     cdef long long memory  # at most what a reader counts for instances and standard types
 
-ctypedef Frame* Frames
+ctypedef WalkFrame* FramePointer
 
 cdef int write_root(Walk walk, Object root)

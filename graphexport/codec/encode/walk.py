@@ -7,17 +7,22 @@ Meeting it again writes that number.
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.encode.plans as p
 import cython.cimports.graphexport.codec.identity.addresses as a
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
 from cython.cimports.graphexport.codec.decode.atoms import text_cost
 from cython.cimports.graphexport.codec.encode.copies import Copies
-from cython.cimports.graphexport.codec.encode.nodes import Expander
+from cython.cimports.graphexport.codec.encode.nodes import NodeExpander
 from cython.cimports.graphexport.codec.encode.plans import Plan, plan_for
-from cython.cimports.graphexport.codec.encode.walk import RECENT_PLANS, Frame, Frames
-from cython.cimports.graphexport.wire.buffer import empty, release, reserve
+from cython.cimports.graphexport.codec.encode.walk import (
+    RECENT_PLANS,
+    FramePointer,
+    FrameStack,
+    WalkFrame,
+)
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import release, reserve
 from cython.cimports.graphexport.wire.write.tape import Tape
 from cython.cimports.libc.math import fabs
 from cython.cimports.libc.stdint import int64_t, uint64_t
@@ -38,10 +43,10 @@ class Walk:
 
     def __cinit__(self) -> None:
         self.tape = Tape()
-        self.expander = Expander()
+        self.expander = NodeExpander()
         self.identity: Any = None
         self.copies = Copies()
-        self.frames = empty()
+        self.frames = FrameStack(cython.NULL, 0, 0, cython.sizeof(WalkFrame))
         self.nodes = self.repeated_words = self.most_words = self.level = 0
         self.stamp = self.hash_spent = self.memory = 0
         self.limits: Any = ()
@@ -58,9 +63,9 @@ class Walk:
 
 @cython.cfunc
 def write_root(walk: Walk, root: Object) -> cython.int:
-    expander: Expander = walk.expander
-    frame: Frames = _push_frame(walk)
-    frame[0] = Frame(0, 0, 1, -1, 0, 0, 0, 0, 0, 0, False)
+    expander: NodeExpander = walk.expander
+    frame: FramePointer = _push_frame(walk)
+    frame[0] = WalkFrame(0, 0, 1, -1, 0, 0, 0, 0, 0, 0, False)
     expander.push(root)
     while True:
         while frame.next < frame.end:
@@ -70,8 +75,8 @@ def write_root(walk: Walk, root: Object) -> cython.int:
         if expander.parts.pinned > frame.base:
             expander.pop_to(frame.base)
         expander.parts.count = frame.base
-        walk.frames.size -= cython.sizeof(Frame)
-        if not walk.frames.size:
+        walk.frames.count -= 1
+        if not walk.frames.count:
             return 0
         _close(walk, frame, frame - 1)
         frame -= 1
@@ -79,22 +84,22 @@ def write_root(walk: Walk, root: Object) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _push_frame(walk: Walk) -> Frames:
-    size: cython.Py_ssize_t = cython.sizeof(Frame)
-    if walk.frames.size + size >= walk.frames.capacity:
-        reserve(cython.address(walk.frames), size)
-    walk.frames.size += size
-    return cython.cast(Frames, walk.frames.data + walk.frames.size) - 1
+def _push_frame(walk: Walk) -> FramePointer:
+    if walk.frames.count == walk.frames.capacity:
+        reserve(cython.address(walk.frames), 1)
+    walk.frames.count += 1
+    return walk.frames.items + walk.frames.count - 1
 
 
 @cython.cfunc
 @cython.inline
-def _put(walk: Walk, frame: Frames, word: uint64_t) -> cython.int:
+def _put(walk: Walk, frame: FramePointer, word: uint64_t) -> cython.int:
     words = cython.address(walk.tape.words)
-    if words.size + 8 >= words.capacity:
-        reserve(words, 8)
-    cython.cast(cython.pointer[uint64_t], words.data + words.size)[0] = word
-    words.size += 8
+    count: cython.Py_ssize_t = words.count
+    if count == words.capacity:
+        reserve(words, 1)
+    words.items[count] = word
+    words.count = count + 1
     frame.hash = _mix(frame.hash, word)
     frame.weight += 1
     return 0
@@ -109,7 +114,7 @@ def _mix(code: uint64_t, word: uint64_t) -> uint64_t:
 
 @cython.cfunc
 @cython.inline
-def _write_scalars(walk: Walk, frame: Frames) -> cython.bint:
+def _write_scalars(walk: Walk, frame: FramePointer) -> cython.bint:
     """Write the frame's next parts while they are common scalars; True if that was all of them."""
     parts: Objects = walk.expander.parts.items
     at: cython.Py_ssize_t = frame.next
@@ -121,7 +126,7 @@ def _write_scalars(walk: Walk, frame: Frames) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _write_scalar(walk: Walk, frame: Frames, value: Object) -> cython.bint:
+def _write_scalar(walk: Walk, frame: FramePointer, value: Object) -> cython.bint:
     cls = py.Py_TYPE(value)
     if cls == cython.address(py.PyUnicode_Type):
         frame.weight += 1
@@ -146,7 +151,7 @@ def _write_scalar(walk: Walk, frame: Frames, value: Object) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _put_number(walk: Walk, frame: Frames, tag: cython.int, operand: uint64_t) -> cython.int:
+def _put_number(walk: Walk, frame: FramePointer, tag: cython.int, operand: uint64_t) -> cython.int:
     if cython.cast(int64_t, operand << 8) >> 8 == cython.cast(int64_t, operand):
         return _put(walk, frame, operand << 8 | tag)
     frame.weight -= 1
@@ -156,7 +161,7 @@ def _put_number(walk: Walk, frame: Frames, tag: cython.int, operand: uint64_t) -
 
 @cython.cfunc
 @cython.inline
-def _put_float(walk: Walk, frame: Frames, value: cython.double) -> cython.int:
+def _put_float(walk: Walk, frame: FramePointer, value: cython.double) -> cython.int:
     bits: uint64_t = 0
     memcpy(cython.address(bits), cython.address(value), 8)
     if walk.level and fabs(value) < 1e12 and bits != cython.cast(uint64_t, 1) << 63:
@@ -175,7 +180,7 @@ def _put_float(walk: Walk, frame: Frames, value: cython.double) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
+def _write_node(walk: Walk, frame: FramePointer, value: Object) -> FramePointer:
     """Write a reference to a node, or open it. Return the frame that the walk goes on in."""
     cls = py.Py_TYPE(value)
     plan: Plan = None
@@ -185,7 +190,7 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
             return frame
     elif cls != cython.address(py.PyDict_Type) and cls != cython.address(py.PyList_Type):
         plan = _plan(walk, cls)
-        if plan.source == p.SCALAR:
+        if plan.storage == p.SCALAR:
             walk.expander.pin()
             if _write_rare_scalar(walk, frame, plain_scalar(cython.cast(object, value))):
                 return frame
@@ -200,7 +205,7 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
         a.NEW if alone and frame.node >= 0 else walk.identity.meet(value, walk.nodes)
     )
     if number >= 0:
-        if plan is not None and plan.source == p.ATOM and _is_open(walk, number):
+        if plan is not None and plan.storage == p.ATOM and _is_open(walk, number):
             raise ExportError("this time's zone leads back to it, yet must be made before it")
         _write_ref(walk, frame, number)
         return frame
@@ -208,7 +213,7 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
     if number == a.REPEATED:
         walk.repeated_words += size + 1
     elif not walk.expander.trusts_refcounts:
-        walk.identity.note(walk.expander, size)
+        walk.identity.take_snapshot(walk.expander, size)
     return _open(walk, frame.hooks, size, number == a.NEW)
 
 
@@ -216,9 +221,9 @@ def _write_node(walk: Walk, frame: Frames, value: Object) -> Frames:
 @cython.exceptval(check=False)
 def _is_open(walk: Walk, node: cython.Py_ssize_t) -> cython.bint:
     """Whether the walk is inside `node`. The frames are in the order of their nodes."""
-    frames = cython.cast(Frames, walk.frames.data)
+    frames = walk.frames.items
     low: cython.size_t = 0
-    high: cython.size_t = walk.frames.size // cython.sizeof(Frame)
+    high: cython.size_t = walk.frames.count
     while high - low > 1:
         middle: cython.size_t = (low + high) // 2
         low, high = (middle, high) if frames[middle].node <= node else (low, middle)
@@ -240,7 +245,7 @@ def _plan(walk: Walk, cls: cython.pointer[py.TypeSlots]) -> Plan:
 
 
 @cython.cfunc
-def _write_rare_scalar(walk: Walk, frame: Frames, value: object) -> cython.bint:
+def _write_rare_scalar(walk: Walk, frame: FramePointer, value: object) -> cython.bint:
     """Write bytes, a big integer or the plain value of a subclass. A NaN is no scalar."""
     if _write_scalar(walk, frame, cython.cast(Object, value)):
         return True
@@ -255,7 +260,7 @@ def _write_rare_scalar(walk: Walk, frame: Frames, value: object) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _write_ref(walk: Walk, frame: Frames, number: cython.Py_ssize_t) -> cython.int:
+def _write_ref(walk: Walk, frame: FramePointer, number: cython.Py_ssize_t) -> cython.int:
     if frame.hooks and number in walk.open_hooks:
         raise ExportError(
             f"the state of a {walk.open_hooks[number]} leads back to that instance, so its "
@@ -271,12 +276,12 @@ def _write_ref(walk: Walk, frame: Frames, number: cython.Py_ssize_t) -> cython.i
 
 @cython.cfunc
 @cython.inline
-def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bint) -> Frames:
+def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bint) -> FramePointer:
     """Write the token of the node just expanded, and push its frame."""
-    expander: Expander = walk.expander
+    expander: NodeExpander = walk.expander
     word: uint64_t = _operand(walk, expander, size) << 8 | expander.tag
     end: cython.Py_ssize_t = expander.parts.count
-    start: cython.Py_ssize_t = walk.tape.words.size >> 3
+    start: cython.Py_ssize_t = walk.tape.words.count
     if walk.nodes & 0xFFF == 0xFFF:
         _check_progress(walk, start)
     is_hook: cython.bint = expander.temporary and expander.stored[1] == "custom"
@@ -286,10 +291,10 @@ def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bi
         walk.open_hooks[walk.nodes] = expander.stored.name
     # A class's code may change the state that it is given, so none of that is the source of a copy.
     plain: cython.bint = expander.plan is None and expander.tag != t.TUPLE and new and not hooks
-    frame: Frames = _push_frame(walk)
+    frame: FramePointer = _push_frame(walk)
     base: cython.Py_ssize_t = end - size
     hooks += expander.lends_state
-    frame[0] = Frame(base, base, end, walk.nodes, start, word, 0, 0, plain, hooks, is_hook)
+    frame[0] = WalkFrame(base, base, end, walk.nodes, start, word, 0, 0, plain, hooks, is_hook)
     walk.nodes += 1
     _put(walk, frame, word)
     return frame
@@ -297,7 +302,7 @@ def _open(walk: Walk, hooks: cython.int, size: cython.Py_ssize_t, new: cython.bi
 
 @cython.cfunc
 @cython.inline
-def _close(walk: Walk, frame: Frames, parent: Frames) -> cython.int:
+def _close(walk: Walk, frame: FramePointer, parent: FramePointer) -> cython.int:
     if frame.height and frame.weight >= MIN_COPY_WEIGHT:
         walk.copies.collapse(walk.tape, frame.node, walk.nodes, frame.start, frame.hash)
     if frame.is_hook:
@@ -313,18 +318,18 @@ def _close(walk: Walk, frame: Frames, parent: Frames) -> cython.int:
 
 @cython.cfunc
 @cython.inline
-def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_t:
+def _operand(walk: Walk, expander: NodeExpander, size: cython.Py_ssize_t) -> uint64_t:
     if expander.usual and expander.plan.stamp == walk.stamp:
-        walk.tape.unwritten += size >> t.DECLARED_BITS
+        walk.tape.implied_values += size >> t.DECLARED_BITS
         return expander.plan.usual_shape
     if expander.tag == t.SHAPED:
         owner: cython.Py_ssize_t = -1
         if expander.stored is not None:
             owner = _owner(walk, expander)
             declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
-            walk.tape.unwritten += len(declared) >> t.DECLARED_BITS
+            walk.tape.implied_values += len(declared) >> t.DECLARED_BITS
         if expander.usual:
-            names = cython.cast(cython.pointer[py.PyTupleObject], expander.plan.usual_names).ob_item
+            names = py.tuple_items(cython.cast(Object, expander.plan.usual_names))
             expander.plan.usual_shape = walk.tape.shape(owner, names, size)
             expander.plan.stamp = walk.stamp
             return expander.plan.usual_shape
@@ -332,8 +337,8 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
     if expander.tag != t.STANDARD:
         return size
     parts: Objects = expander.parts.items + expander.parts.count - size
-    if expander.plan.source == p.ATOM:
-        walk.tape.unwritten += text_cost(parts, size)
+    if expander.plan.storage == p.ATOM:
+        walk.tape.implied_values += text_cost(parts, size)
     elif expander.plan.standard.stride:
         _check_keys(walk, expander.plan.standard, parts, size)
     return size << t.CODE_BITS | expander.plan.code
@@ -341,16 +346,16 @@ def _operand(walk: Walk, expander: Expander, size: cython.Py_ssize_t) -> uint64_
 
 @cython.cfunc
 @cython.inline
-def _owner(walk: Walk, expander: Expander) -> cython.Py_ssize_t:
+def _owner(walk: Walk, expander: NodeExpander) -> cython.Py_ssize_t:
     """The number of the class of the node just expanded. All Records share one plan."""
     plan: Plan = expander.plan
     if plan.class_stamp != walk.stamp or (
-        plan.source == p.RECORD and expander.stored is not walk.last_record
+        plan.storage == p.RECORD and expander.stored is not walk.last_record
     ):
         expander.pin()
         number: cython.Py_ssize_t = _class_number(walk, expander.stored, plan)
         plan.class_number, plan.class_stamp = number, walk.stamp
-        if plan.source == p.RECORD:
+        if plan.storage == p.RECORD:
             walk.last_record = expander.stored
     return plan.class_number
 
@@ -358,7 +363,7 @@ def _owner(walk: Walk, expander: Expander) -> cython.Py_ssize_t:
 @cython.cfunc
 def _class_number(walk: Walk, stored: Any, plan: Plan) -> cython.Py_ssize_t:
     cls = plan.cls
-    if plan.source != p.RECORD and walk.classes_by_name.setdefault(stored[0], cls) is not cls:
+    if plan.storage != p.RECORD and walk.classes_by_name.setdefault(stored[0], cls) is not cls:
         raise ExportError(
             f"two different classes are named {stored.name}, and would be read back as one",
             hint="give each a name of its own with gx.register(cls, name=...)",
@@ -389,7 +394,7 @@ def _check_keys(walk: Walk, standard: Any, parts: Objects, size: cython.Py_ssize
         walk.hash_budget = walk.hash_budget or HashBudget(walk.limits, 1 << 60, True)
         price: cython.longlong = walk.hash_budget.spend(keys, standard.stride == 1)
         walk.hash_spent += price
-        walk.tape.unwritten += price
+        walk.tape.implied_values += price
         check_distinct(keys)
     return 0
 

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.graphexport.codec.hashing.probing import crowding
 
 from graphexport.errors import ExportError, LimitError

@@ -7,8 +7,18 @@ slots. The sequences and the growth below are those of `dictobject.c` and `setob
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.codec.hashing.probing import Hashes, Table
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, release, zeroed
+from cython.cimports.graphexport.codec.hashing.probing import SimulatedTable
+from cython.cimports.graphexport.wire.arrays import (
+    SizeArray,
+    U32Array,
+    WordArray,
+    release,
+    reserve,
+    size_array,
+    u32_array,
+    word_array,
+    zeroed,
+)
 
 FREE_PROBES = cython.declare(cython.longlong, 48)
 """For each key, over all sizes of its table. Multiples of a large power of two need up to 40."""
@@ -22,46 +32,48 @@ def crowding(
     """The steps that collisions add to filling a container, counted until they pass `most`."""
     count: cython.size_t = len(keys)
     free: cython.longlong = FREE_PROBES * count
-    numbers: Buffer = empty()
-    slots = cython.declare(Buffer[2])
-    slots[0] = slots[1] = empty()
+    hashes: WordArray = word_array()
+    costs: SizeArray = size_array()
+    slots = cython.declare(U32Array[2])
+    slots[0] = slots[1] = u32_array()
     try:
-        hashes = cython.cast(Hashes, extend(cython.address(numbers), 16 * count))
-        table = Table(cython.NULL, 0, hashes, cython.NULL, -free, 0, most)
+        reserve(cython.address(hashes), count)
+        reserve(cython.address(costs), count)
+        table = SimulatedTable(cython.NULL, 0, hashes.items, cython.NULL, -free, 0, most)
         i: cython.size_t
         for i in range(count):
-            hashes[i] = cython.cast(cython.Py_ssize_t, hash(keys[i]))
-        costs = cython.cast(cython.p_longlong, numbers.data + 8 * count)
-        for i in range(count):
-            costs[i] = weights[i] if weights else 1
+            hashes.items[i] = cython.cast(cython.Py_ssize_t, hash(keys[i]))
+            costs.items[i] = weights[i] if weights else 1
         if is_set:
-            _fill_set(cython.address(table), count, costs, slots)
+            _fill_set(cython.address(table), count, costs.items, slots)
         else:
             # The first key that is no string makes a dict of strings grow early.
             room: cython.size_t = 2 * count if type(keys[0]) is str else count
-            _fill_dict(cython.address(table), count, room, costs, slots)
+            _fill_dict(cython.address(table), count, room, costs.items, slots)
         return max(table.probes, 0) + table.compared
     finally:
-        release(cython.address(numbers))
+        release(cython.address(hashes))
+        release(cython.address(costs))
         release(slots)
         release(slots + 1)
 
 
 @cython.cfunc
 def _resize(
-    table: cython.pointer[Table], size: cython.size_t, slots: cython.pointer[Buffer]
+    table: cython.pointer[SimulatedTable], size: cython.size_t, slots: cython.pointer[U32Array]
 ) -> cython.int:
-    table.slots, table.mask = cython.cast(cython.p_uint, zeroed(slots, 4 * size)), size - 1
+    zeroed(slots, size)
+    table.slots, table.mask = slots.items, size - 1
     return 0
 
 
 @cython.cfunc
 def _fill_dict(
-    table: cython.pointer[Table],
+    table: cython.pointer[SimulatedTable],
     count: cython.size_t,
     room: cython.size_t,
-    weights: cython.p_longlong,
-    slots: cython.pointer[Buffer],
+    weights: cython.p_Py_ssize_t,
+    slots: cython.pointer[U32Array],
 ) -> cython.int:
     """A dict doubles when two thirds full, and files its keys again in their order."""
     size: cython.size_t = 128
@@ -78,10 +90,10 @@ def _fill_dict(
 
 @cython.cfunc
 def _fill_set(
-    table: cython.pointer[Table],
+    table: cython.pointer[SimulatedTable],
     count: cython.size_t,
-    weights: cython.p_longlong,
-    slots: cython.pointer[Buffer],
+    weights: cython.p_Py_ssize_t,
+    slots: cython.pointer[U32Array],
 ) -> cython.int:
     """A set grows when three fifths full, and files its members again in the order of its slots."""
     size: cython.size_t = 8
@@ -93,7 +105,7 @@ def _fill_set(
         if not _insert(table, key, 9):
             break
         if (key + 1) * 5 >= table.mask * 3:
-            old: Table = table[0]
+            old: SimulatedTable = table[0]
             while size <= (key + 1) * (2 if key >= 50_000 else 4):
                 size *= 2
             slots[0], slots[1] = slots[1], slots[0]
@@ -109,7 +121,7 @@ def _fill_set(
 @cython.inline
 @cython.exceptval(check=False)
 def _insert(
-    table: cython.pointer[Table], key: cython.size_t, neighbours: cython.size_t
+    table: cython.pointer[SimulatedTable], key: cython.size_t, neighbours: cython.size_t
 ) -> cython.bint:
     """File one key, and return whether the cost so far is still bearable."""
     code: cython.size_t = table.hashes[key]

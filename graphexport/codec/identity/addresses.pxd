@@ -1,6 +1,5 @@
-from graphexport.codec.cpython.layout cimport Object
-from graphexport.codec.encode.nodes cimport Expander
-from graphexport.wire.buffer cimport Buffer
+from graphexport.cpython.layout cimport Object
+from graphexport.codec.encode.nodes cimport NodeExpander
 
 cdef enum:
     NEW = -2  # write the node
@@ -10,8 +9,12 @@ cdef struct Place:
     Object node  # NULL in a free place
     Py_ssize_t number
 
+cdef struct PlaceArray:
+    Place* items
+    Py_ssize_t count, capacity, width
+
 cdef class Addresses:
-    cdef Buffer places
+    cdef PlaceArray places
     cdef size_t count, mask
     cdef int shift
 
@@ -21,9 +24,9 @@ cdef class Addresses:
 
 cdef class Identity:
     cdef Py_ssize_t meet(self, Object node, Py_ssize_t number) except? -1
-    cdef int note(self, Expander expander, Py_ssize_t size) except? -1
+    cdef int take_snapshot(self, NodeExpander expander, Py_ssize_t size) except? -1
 
-cdef class Snapshot(Identity):
+cdef class WalkIdentity(Identity):
     cdef Addresses addresses
     cdef list held
 

@@ -2,20 +2,20 @@
 
 import cython
 import cython.cimports.graphexport.codec.identity.addresses as a
-from cython.cimports.graphexport.codec.cpython.layout import Object
-from cython.cimports.graphexport.codec.encode.nodes import Expander
-from cython.cimports.graphexport.codec.identity.addresses import Place
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, zeroed
+from cython.cimports.graphexport.codec.encode.nodes import NodeExpander
+from cython.cimports.graphexport.codec.identity.addresses import Place, PlaceArray
+from cython.cimports.graphexport.cpython.layout import Object
+from cython.cimports.graphexport.wire.arrays import recycle, release, zeroed
 from cython.cimports.libc.stdint import uint64_t
 
 
 @cython.final
 @cython.cclass
 class Addresses:
-    """A number for each address, by open addressing. The caller keeps the nodes alive."""
+    """A hash table from a node's address to a number. The caller keeps the nodes alive."""
 
     def __cinit__(self) -> None:
-        self.places = empty()
+        self.places = PlaceArray(cython.NULL, 0, 0, cython.sizeof(Place))
         self.count = self.mask = self.shift = 0
 
     def __dealloc__(self) -> None:
@@ -24,7 +24,7 @@ class Addresses:
     @cython.cfunc
     @cython.exceptval(check=False)
     def find(self, node: Object) -> cython.pointer[Place]:
-        """The place of `node`, or NULL."""
+        """Return the place of `node`, or NULL if it has none."""
         if not self.count:
             return cython.NULL
         place = _probe(self, node)
@@ -32,7 +32,7 @@ class Addresses:
 
     @cython.cfunc
     def add(self, node: Object) -> cython.pointer[Place]:
-        """The place of `node`; a new one has the number -1."""
+        """Return the place of `node`, adding one with the number -1 if it has none."""
         if self.count * 3 >= self.mask * 2:
             _grow(self)
         place = _probe(self, node)
@@ -52,9 +52,9 @@ class Addresses:
 @cython.inline
 @cython.exceptval(check=False)
 def _probe(table: Addresses, node: Object) -> cython.pointer[Place]:
-    places = cython.cast(cython.pointer[Place], table.places.data)
+    places = table.places.items
     address: uint64_t = cython.cast(cython.size_t, node)
-    # Neighbours in memory tend to be met together, so they are neighbours here too.
+    # Nodes that are close in memory tend to be met together, so keep them close in the table.
     at: cython.size_t = (address >> 9) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> table.shift
     at = (at + (address >> 6 & 7)) & table.mask
     while places[at].node and places[at].node != node:
@@ -65,19 +65,19 @@ def _probe(table: Addresses, node: Object) -> cython.pointer[Place]:
 @cython.cfunc
 def _grow(table: Addresses) -> cython.int:
     if not table.mask:
-        zeroed(cython.address(table.places), 16 * cython.sizeof(Place))
+        zeroed(cython.address(table.places), 16)
         table.mask, table.shift = 15, 60
         return 0
     bits: cython.int = 2 if table.mask < 1 << 14 else 1
-    old: Buffer = table.places
-    grown: Buffer = empty()
-    zeroed(cython.address(grown), old.size << bits)
+    old: PlaceArray = table.places
+    grown = PlaceArray(cython.NULL, 0, 0, old.width)
+    zeroed(cython.address(grown), old.count << bits)
     table.places = grown
     table.mask = ((table.mask + 1) << bits) - 1
     table.shift -= bits
-    places = cython.cast(cython.pointer[Place], old.data)
-    i: cython.size_t
-    for i in range(old.size // cython.sizeof(Place)):
+    places = old.items
+    i: cython.Py_ssize_t
+    for i in range(old.count):
         if places[i].node:
             _probe(table, places[i].node)[0] = places[i]
     release(cython.address(old))
@@ -86,23 +86,25 @@ def _grow(table: Addresses) -> cython.int:
 
 @cython.cclass
 class Identity:
+    """Decides which of the nodes that a walk meets are the same."""
+
     @cython.cfunc
     @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
-        """Return the node's number in this block; or NEW or REPEATED, and it now has `number`."""
+        """Return the node's number in the block, or give it `number` and return NEW or REPEATED."""
         raise NotImplementedError
 
     @cython.cfunc
     @cython.exceptval(-1)
-    def note(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
-        """Be told the `size` parts of the node that was NEW."""
+    def take_snapshot(self, expander: NodeExpander, size: cython.Py_ssize_t) -> cython.int:
+        """Snapshot the `size` parts of the new node that `expander` has just taken apart."""
         return 0
 
 
 @cython.final
 @cython.cclass
-class Snapshot(Identity):
-    """Identity within one walk, during which nothing is taken to change."""
+class WalkIdentity(Identity):
+    """Identity within one walk, which assumes that the graph does not change meanwhile."""
 
     def __cinit__(self) -> None:
         self.addresses = Addresses()

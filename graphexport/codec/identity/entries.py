@@ -1,30 +1,27 @@
 """What a writer remembers of each node: where it is stored, and its parts at that time."""
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.identity.entries as e
-from cython.cimports.graphexport.codec.cpython.layout import POINTER, Object, Objects
-from cython.cimports.graphexport.codec.encode.nodes import Expander
+import cython.cimports.graphexport.cpython.layout as py
+from cython.cimports.graphexport.codec.encode.nodes import NodeExpander
 from cython.cimports.graphexport.codec.identity.addresses import Addresses
-from cython.cimports.graphexport.codec.identity.entries import Entry
-from cython.cimports.graphexport.wire.buffer import empty, release, reserve
+from cython.cimports.graphexport.codec.identity.entries import EntryArray, EntryPointer, WindowEntry
+from cython.cimports.graphexport.cpython.layout import POINTER_SIZE, Object, Objects
+from cython.cimports.graphexport.wire.arrays import extend, object_array, release, reserve
 from cython.cimports.libc.string import memmove
 
 
 @cython.final
 @cython.cclass
-class Entries:
+class WindowEntries:
     def __cinit__(self) -> None:
-        self.entry_memory = empty()
-        self.reference_memory = empty()
-        self.items = cython.cast(cython.pointer[Entry], cython.NULL)
-        self.references = cython.cast(Objects, cython.NULL)
-        self.count = 0
+        self.array = EntryArray(cython.NULL, 0, 0, cython.sizeof(WindowEntry))
+        self.references = object_array()
 
     def __dealloc__(self) -> None:
         self.truncate(0)
-        release(cython.address(self.entry_memory))
-        release(cython.address(self.reference_memory))
+        release(cython.address(self.array))
+        release(cython.address(self.references))
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -35,24 +32,22 @@ class Entries:
         block: cython.Py_ssize_t,
         number: cython.Py_ssize_t,
     ) -> cython.int:
-        reserve(cython.address(self.entry_memory), cython.sizeof(Entry))
-        self.items = cython.cast(cython.pointer[Entry], self.entry_memory.data)
-        first: cython.Py_ssize_t = self.reference_memory.size // POINTER
-        _make_room(self, 1)
-        self.items[self.count] = Entry(
+        reserve(cython.address(self.references), 1)
+        at: cython.Py_ssize_t = extend(cython.address(self.array), 1)
+        first: cython.Py_ssize_t = self.references.count
+        self.array.items[at] = WindowEntry(
             first, 0, 0, epoch, epoch, block, number, block, number, 1, False, False
         )
-        _resize(self, self.count + 1)
         _hold(self, cython.address(node), 1)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1)
-    def take_snapshot(self, expander: Expander, size: cython.Py_ssize_t) -> cython.int:
+    def take_snapshot(self, expander: NodeExpander, size: cython.Py_ssize_t) -> cython.int:
         """Keep the `size` parts that `expander` has just pushed for the newest entry."""
-        entry = self.items + self.count - 1
-        _make_room(self, e.PARTS + size + expander.names.count + 1)
-        cls: Object = cython.cast(Object, py.Py_TYPE(self.references[entry.first]))
+        entry = self.array.items + self.array.count - 1
+        reserve(cython.address(self.references), e.PARTS + size + expander.names.count + 1)
+        cls: Object = cython.cast(Object, py.Py_TYPE(self.references.items[entry.first]))
         stored: Object = cython.cast(Object, expander.stored)
         _hold(self, cython.address(cls), 1)
         _hold(self, cython.address(stored), 1)
@@ -71,34 +66,33 @@ class Entries:
     @cython.exceptval(check=False)
     def truncate(self, count: cython.Py_ssize_t) -> cython.void:
         i: cython.Py_ssize_t
-        for i in range(count, self.count):
-            _let_go(self, self.items + i)
+        for i in range(count, self.array.count):
+            _release_references(self, self.array.items + i)
         _resize(self, count)
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def drop_unheld(self, start: cython.Py_ssize_t, addresses: Addresses) -> cython.void:
-        """From `start` on, drop what is stale, is not held from `outside`, or only by its entry.
+        """From `start` on, drop the entries that are stale or whose node the caller has let go of.
 
-        Holders come before their parts, so one pass frees a whole tree.
+        A container's entry comes before those of its parts, so one pass frees a whole tree.
         """
         count: cython.Py_ssize_t = start
-        first: cython.Py_ssize_t = self.items[start].first if start < self.count else 0
+        first: cython.Py_ssize_t = self.array.items[start].first if start < self.array.count else 0
         i: cython.Py_ssize_t
-        for i in range(start, self.count):
-            entry = self.items + i
-            node: Object = self.references[entry.first]
+        for i in range(start, self.array.count):
+            entry = self.array.items + i
+            node: Object = self.references.items[entry.first]
             if entry.stale or entry.outside <= 0 or py.Py_REFCNT(node) == 1:
                 _renumber(addresses, node, i, -1)
-                _let_go(self, entry)
+                _release_references(self, entry)
                 continue
             if count < i:
                 _renumber(addresses, node, i, count)
-                memmove(
-                    self.references + first, self.references + entry.first, entry.held * POINTER
-                )
+                kept: Objects = self.references.items
+                memmove(kept + first, kept + entry.first, entry.held * POINTER_SIZE)
                 entry.first = first
-                self.items[count] = entry[0]
+                self.array.items[count] = entry[0]
             first += entry.held
             count += 1
         _resize(self, count)
@@ -110,7 +104,7 @@ class Entries:
 def _renumber(
     addresses: Addresses, node: Object, old: cython.Py_ssize_t, new: cython.Py_ssize_t
 ) -> cython.void:
-    """A stale entry's node may have a later one, which stays."""
+    """Update the node's place, unless that points at a later entry because this one is stale."""
     place = addresses.find(node)
     if place and place.number == old:
         place.number = new
@@ -118,40 +112,32 @@ def _renumber(
 
 @cython.cfunc
 @cython.inline
-def _make_room(entries: Entries, count: cython.Py_ssize_t) -> cython.int:
-    reserve(cython.address(entries.reference_memory), count * POINTER)
-    entries.references = cython.cast(Objects, entries.reference_memory.data)
-    return 0
+@cython.exceptval(check=False)
+def _resize(entries: WindowEntries, count: cython.Py_ssize_t) -> cython.void:
+    last = entries.array.items + count - 1 if count else cython.NULL
+    entries.array.count = count
+    entries.references.count = last.first + last.held if last else 0
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _resize(entries: Entries, count: cython.Py_ssize_t) -> cython.void:
-    last = entries.items + count - 1 if count else cython.NULL
-    entries.count, entries.entry_memory.size = count, count * cython.sizeof(Entry)
-    entries.reference_memory.size = (last.first + last.held) * POINTER if last else 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _hold(entries: Entries, values: Objects, count: cython.Py_ssize_t) -> cython.void:
+def _hold(entries: WindowEntries, values: Objects, count: cython.Py_ssize_t) -> cython.void:
     """Add references to the newest entry."""
-    entry = entries.items + entries.count - 1
-    out: Objects = entries.references + entry.first + entry.held
+    entry = entries.array.items + entries.array.count - 1
+    out: Objects = entries.references.items + entry.first + entry.held
     i: cython.Py_ssize_t
     for i in range(count):
         out[i] = values[i]
         py.Py_INCREF(values[i])
     entry.held += count
-    entries.reference_memory.size += count * POINTER
+    entries.references.count += count
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _let_go(entries: Entries, entry: cython.pointer[Entry]) -> cython.void:
+def _release_references(entries: WindowEntries, entry: EntryPointer) -> cython.void:
     i: cython.Py_ssize_t
     for i in range(entry.first, entry.first + entry.held):
-        py.Py_DECREF(entries.references[i])
+        py.Py_DECREF(entries.references.items[i])

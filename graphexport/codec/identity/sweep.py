@@ -1,17 +1,17 @@
 """Keep a writer's window small, by forgetting the nodes that its caller has let go of.
 
-Those can never be written again. Cyclic ones are found as Python's collector finds them: by
-counting the references that come from inside the window.
+Such nodes can never be written again. Cyclic ones are found as Python's collector finds
+them: by counting the references that come from inside the window.
 """
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
 import cython.cimports.graphexport.codec.identity.entries as e
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.graphexport.codec.identity.addresses import Addresses
-from cython.cimports.graphexport.codec.identity.entries import Entries
-from cython.cimports.graphexport.codec.identity.window import Known, Window
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, release, reserve
+from cython.cimports.graphexport.codec.identity.entries import EntryPointer, WindowEntries
+from cython.cimports.graphexport.codec.identity.window import Window
+from cython.cimports.graphexport.cpython.layout import Object, Objects
+from cython.cimports.graphexport.wire.arrays import SizeArray, release, reserve, size_array
 
 MAX_PRIVATE_DEPTH = cython.declare(cython.int, 2)
 """How far to look through storage that is no node, such as `__dict__` and an Item's values."""
@@ -23,14 +23,13 @@ class _Visitor:
     window: Window
     marking: cython.bint
     depth: cython.int
-    alive: cython.pointer[Known]
-    """A stack of the entries whose references are still to be marked. Each is pushed once."""
-    waiting: cython.Py_ssize_t
+    alive: SizeArray
+    """The positions of the entries whose references are still to be marked, each pushed once."""
 
 
 def sweep(window: Window, most: cython.Py_ssize_t) -> int:
-    """Keep at most the `most` nodes met last, and return the number of their parts."""
-    entries: Entries = window.entries
+    """Keep no more than the `most` latest nodes, and return the number of their parts."""
+    entries: WindowEntries = window.entries
     window.drop_unheld(0)
     _count_outside_references(window)
     _forget_oldest(entries, most)
@@ -38,76 +37,81 @@ def sweep(window: Window, most: cython.Py_ssize_t) -> int:
     _forget_addresses(window)
     parts: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
-    for i in range(entries.count):
-        parts += entries.items[i].size + 1
+    for i in range(entries.array.count):
+        parts += entries.array.items[i].size + 1
     return parts
 
 
 @cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _node(entries: WindowEntries, position: cython.Py_ssize_t) -> Object:
+    return entries.references.items[entries.array.items[position].first + e.NODE]
+
+
+@cython.cfunc
 def _forget_addresses(window: Window) -> cython.int:
-    """Those of dropped nodes stay in the table, until they are most of it."""
-    entries: Entries = window.entries
-    if window.addresses.count <= 2 * cython.cast(cython.size_t, entries.count):
+    """Rebuild the table of addresses, once most of it is about nodes that have been dropped."""
+    entries: WindowEntries = window.entries
+    if window.addresses.count <= 2 * cython.cast(cython.size_t, entries.array.count):
         return 0
     addresses: Addresses = Addresses()
     i: cython.Py_ssize_t
-    for i in range(entries.count):
-        addresses.add(entries.references[entries.items[i].first]).number = i
+    for i in range(entries.array.count):
+        addresses.add(_node(entries, i)).number = i
     window.addresses = addresses
     return 0
 
 
 @cython.cfunc
 def _count_outside_references(window: Window) -> cython.int:
-    """Afterwards `outside` is above 0 for just the nodes that the caller can still reach."""
-    entries: Entries = window.entries
+    """Make `outside` positive for exactly the nodes that the caller can still reach."""
+    entries: WindowEntries = window.entries
     visitor: _Visitor = _Visitor()
-    stack: Buffer = empty()
     visitor.window = window
-    visitor.alive = cython.cast(
-        cython.pointer[Known], reserve(cython.address(stack), entries.count * cython.sizeof(Known))
-    )
+    visitor.alive = size_array()
+    reserve(cython.address(visitor.alive), entries.array.count)
     i: cython.Py_ssize_t
-    for i in range(entries.count):
-        entries.items[i].outside = py.Py_REFCNT(entries.references[entries.items[i].first]) - 1
-    for i in range(entries.count):
-        _visit_references(visitor, entries.items + i)
-    for i in range(entries.count):
-        if entries.items[i].outside > 0:
-            _push(visitor, entries.items + i)
+    for i in range(entries.array.count):
+        entries.array.items[i].outside = py.Py_REFCNT(_node(entries, i)) - 1
+    for i in range(entries.array.count):
+        _visit_references(visitor, entries.array.items + i)
+    for i in range(entries.array.count):
+        if entries.array.items[i].outside > 0:
+            _push(visitor, entries.array.items + i)
     visitor.marking = True
-    while visitor.waiting:
-        visitor.waiting -= 1
-        _visit_references(visitor, visitor.alive[visitor.waiting])
-    release(cython.address(stack))
+    while visitor.alive.count:
+        visitor.alive.count -= 1
+        _visit_references(visitor, entries.array.items + visitor.alive.items[visitor.alive.count])
+    release(cython.address(visitor.alive))
     return 0
 
 
 @cython.cfunc
-def _forget_oldest(entries: Entries, most: cython.Py_ssize_t) -> cython.int:
+def _forget_oldest(entries: WindowEntries, most: cython.Py_ssize_t) -> cython.int:
     i: cython.Py_ssize_t
-    if entries.count > most:
-        held = [i for i in range(entries.count) if entries.items[i].outside > 0]
-        seen = [entries.items[i].seen for i in range(entries.count)]
+    if entries.array.count > most:
+        held = [i for i in range(entries.array.count) if entries.array.items[i].outside > 0]
+        seen = [entries.array.items[i].seen for i in range(entries.array.count)]
         held.sort(key=seen.__getitem__)
         for i in held[: max(len(held) - most, 0)]:
-            entries.items[i].outside = 0
+            entries.array.items[i].outside = 0
     return 0
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _push(visitor: _Visitor, entry: Known) -> cython.void:
-    visitor.alive[visitor.waiting] = entry
-    visitor.waiting += 1
+def _push(visitor: _Visitor, entry: EntryPointer) -> cython.void:
+    visitor.alive.items[visitor.alive.count] = entry - visitor.window.entries.array.items
+    visitor.alive.count += 1
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _visit_references(visitor: _Visitor, entry: Known) -> cython.void:
-    """Those of the snapshot, and those that the node holds now."""
-    kept: Objects = visitor.window.entries.references + entry.first
+def _visit_references(visitor: _Visitor, entry: EntryPointer) -> cython.void:
+    """Visit the parts in the entry's snapshot, and the parts that its node holds now."""
+    kept: Objects = visitor.window.entries.references.items + entry.first
     i: cython.Py_ssize_t
     visitor.depth = MAX_PRIVATE_DEPTH
     for i in range(entry.size):
@@ -126,7 +130,7 @@ def _visit(target: Object, argument: cython.p_void) -> cython.int:
     if cls == cython.address(py.PyUnicode_Type) or cls == cython.address(py.PyLong_Type):
         return 0
     visitor: _Visitor = cython.cast(_Visitor, argument)
-    entry: Known = visitor.window.find(target)
+    entry: EntryPointer = visitor.window.find(target)
     if not entry:
         private: cython.bint = py.Py_REFCNT(target) == 1 and py.PyObject_IS_GC(target)
         if private and visitor.depth < MAX_PRIVATE_DEPTH:

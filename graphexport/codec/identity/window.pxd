@@ -1,28 +1,29 @@
 from graphexport.codec.identity.addresses cimport Addresses, Identity
-from graphexport.codec.identity.entries cimport Entries, Entry
-from graphexport.codec.cpython.layout cimport Object
-from graphexport.codec.encode.nodes cimport Expander
-from graphexport.wire.buffer cimport Buffer
-
-ctypedef Entry* Known
+from graphexport.codec.identity.entries cimport WindowEntries, EntryPointer
+from graphexport.cpython.layout cimport Object
+from graphexport.codec.encode.nodes cimport NodeExpander
 
 cdef struct Link:
-    Known holder, held
+    EntryPointer holder, held
+
+cdef struct LinkArray:
+    Link* items
+    Py_ssize_t count, capacity, width
 
 cdef class Window(Identity):
-    cdef Addresses addresses  # to the position of each node's latest entry, or -1
-    cdef Entries entries
-    cdef Expander expander
-    cdef Buffer links  # those found by the current recheck
-    cdef long long epoch  # counts writes; all of one snapshot share one
+    cdef Addresses addresses  # maps each node to the position of its latest entry, or -1
+    cdef WindowEntries entries
+    cdef NodeExpander expander
+    cdef LinkArray links  # from container to part, as found by the current recheck
+    cdef long long epoch  # counts writes; those inside one `BlockWriter.snapshot` count as one
     cdef Py_ssize_t block
     cdef list aliases  # of the open block
-    cdef Py_ssize_t aged  # the entries that have been looked at since their write
-    cdef Py_ssize_t settled  # the entries from before the current write
-    cdef list repeated  # positions of those that the current write has put in the block again
-    cdef Py_ssize_t rechecked  # about how much the current write has met of earlier ones
+    cdef Py_ssize_t aged  # how many entries `drop_unheld` has already checked
+    cdef Py_ssize_t settled  # how many entries there were before the current write
+    cdef list repeated  # the positions of the entries that the current write has stored again
+    cdef Py_ssize_t rechecked  # roughly how many parts of earlier items this write has compared
 
-    cdef Known find(self, Object node) noexcept
+    cdef EntryPointer find(self, Object node) noexcept
     cdef void drop_unheld(self, Py_ssize_t start) noexcept
     cdef int begin_write(self)
     cdef int undo(self, Py_ssize_t nodes)

@@ -1,7 +1,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport ObjectArray
 from graphexport.wire.read.streams cimport Streams
 
 cdef extern from "Python.h":
@@ -24,19 +24,23 @@ cdef struct Recent:
     Py_ssize_t tag
     PyObject* number  # a strong reference
 
+cdef struct RecentArray:
+    Recent* items
+    Py_ssize_t count, capacity, width
+
 cdef class TokenReader:
     cdef Streams streams
     cdef object body
-    cdef Buffer texts  # strong references
+    cdef ObjectArray texts  # strong references
     cdef Py_ssize_t last_text  # the number of the text read last
     cdef Py_ssize_t last_ref
     cdef PyObject* latest[16]  # the texts of the last text tokens, borrowed
     cdef size_t text_tokens
-    cdef Buffer recent
+    cdef RecentArray recent
     cdef long long values_left  # that the limits allow, beyond one for each token
     cdef long long memory_left, memory_bound  # by the estimate in tokens.pxd
     cdef Py_ssize_t tokens_left  # that no container has claimed as its parts
-    cdef Buffer* nodes  # the objects that references stand for; if NULL, they are structure
+    cdef ObjectArray* nodes  # the objects that references stand for; if NULL, they are structure
 
     # The last run: strong references to `count` values, and the token of structure that ended it
     cdef PyObject* run[64]

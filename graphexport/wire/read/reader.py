@@ -9,21 +9,19 @@ from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
 from cython.cimports.cpython.ref import Py_XDECREF
 from cython.cimports.cpython.unicode import PyUnicode_GET_LENGTH, PyUnicode_KIND
-from cython.cimports.graphexport.wire.buffer import (
-    Cursor,
-    empty,
-    recycle,
-    release,
-    reserve,
-    take,
-    take_varint,
-    zeroed,
+from cython.cimports.graphexport.wire.arrays import object_array, recycle, release, reserve, zeroed
+from cython.cimports.graphexport.wire.read.reader import (
+    MAX_RUN,
+    RECENT_BITS,
+    Object,
+    Recent,
+    RecentArray,
 )
-from cython.cimports.graphexport.wire.read.reader import MAX_RUN, RECENT_BITS, Object, Recent
-from cython.cimports.graphexport.wire.read.streams import Column, Stream, Streams, unpack_batch
+from cython.cimports.graphexport.wire.read.streams import InputColumn, Stream, Streams, unpack_batch
 from cython.cimports.graphexport.wire.strings.digits import renumber
 from cython.cimports.graphexport.wire.strings.splices import splice
 from cython.cimports.graphexport.wire.strings.utf8 import decode_utf8
+from cython.cimports.graphexport.wire.varints import Cursor, take, take_varint
 from cython.cimports.graphexport.wire.write.block import Allowance, allowance
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memchr, memcpy
@@ -44,8 +42,8 @@ class TokenReader:
     def __cinit__(self) -> None:
         self.streams = Streams()
         self.body: Any = None
-        self.texts = empty()
-        self.recent = empty()
+        self.texts = object_array()
+        self.recent = RecentArray(cython.NULL, 0, 0, cython.sizeof(Recent))
         self.last_text = self.last_ref = self.values_left = self.tokens_left = 0
         self.memory_left = self.memory_bound = 1 << 62
         self.nodes = cython.NULL
@@ -83,7 +81,7 @@ class TokenReader:
         self.values_left = allowed.values
         self.last_ref, self.text_tokens = -2, 0
         if self.tokens_left >= MIN_TOKENS_TO_SHARE:
-            zeroed(cython.address(self.recent), cython.sizeof(Recent) << RECENT_BITS)
+            zeroed(cython.address(self.recent), 1 << RECENT_BITS)
         return 0
 
     @cython.cfunc
@@ -98,7 +96,7 @@ class TokenReader:
         self.tag, self.referred = -1, False
         if self.memory_left < 0:
             raise too_much_memory(self.memory_bound)
-        first = cython.cast(cython.pointer[Column], self.streams.columns.data)
+        first = self.streams.columns.items
         if self.streams.serial:
             return _read_run(self, min(most, MAX_RUN), first, cython.NULL, True)
         return _read_run(
@@ -117,7 +115,7 @@ class TokenReader:
     @cython.exceptval(check=False)
     def peek(self) -> cython.int:
         """The tag of the first column's next token, or -1 at its end."""
-        tokens = cython.cast(cython.pointer[Column], self.streams.columns.data).tokens
+        tokens = self.streams.columns.items.tokens
         if tokens.at == tokens.end:
             return -1
         return tokens.at[0] if tokens.at[0] < t.TAGS else t.MEANING[tokens.at[0]].tag
@@ -169,29 +167,29 @@ def _cursor(data: Any) -> Cursor:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _run(source: TokenReader) -> cython.pointer[Object]:
-    return source.run  # type: ignore[attr-defined]
+def _run(reader: TokenReader) -> cython.pointer[Object]:
+    return reader.run  # type: ignore[attr-defined]
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _drop_run(source: TokenReader) -> cython.void:
-    while source.count:
-        source.count -= 1
-        Py_XDECREF(_run(source)[source.count])
+def _drop_run(reader: TokenReader) -> cython.void:
+    while reader.count:
+        reader.count -= 1
+        Py_XDECREF(_run(reader)[reader.count])
 
 
 @cython.cfunc
 @cython.inline
 def _read_run(
-    source: TokenReader,
+    reader: TokenReader,
     most: cython.Py_ssize_t,
-    first: cython.pointer[Column],
+    first: cython.pointer[InputColumn],
     columns: cython.p_ushort,
     serial: cython.bint,
 ) -> cython.int:
     tokens: cython.pointer[Cursor] = first.tokens
-    column: cython.pointer[Column] = first
+    column: cython.pointer[InputColumn] = first
     i: cython.Py_ssize_t
     for i in range(most):
         if columns:
@@ -206,11 +204,11 @@ def _read_run(
             tag, operand = t.MEANING[tag].tag, t.MEANING[tag].operand
         elif tag >= t.STR:
             operand = _serial_operand(tokens, tag) if serial else _next_number(column.numbers[tag])
-        if t.COPY <= tag < t.FLOAT or (t.REF <= tag <= t.BACK and not source.nodes):
-            source.tag, source.operand = tag, operand
+        if t.COPY <= tag < t.FLOAT or (t.REF <= tag <= t.BACK and not reader.nodes):
+            reader.tag, reader.operand = tag, operand
             break
-        _run(source)[i] = _value(source, column, tag, operand)
-        source.count = i + 1
+        _run(reader)[i] = _value(reader, column, tag, operand)
+        reader.count = i + 1
     return 0
 
 
@@ -247,64 +245,64 @@ def _serial_operand(tokens: cython.pointer[Cursor], tag: cython.int) -> uint64_t
 @cython.cfunc
 @cython.inline
 def _value(
-    source: TokenReader, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+    reader: TokenReader, column: cython.pointer[InputColumn], tag: cython.int, operand: uint64_t
 ) -> Object:
     """A new reference to what a token other than structure stands for."""
     value: Object
     if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
-        value = _earlier_text(source, operand if tag == t.TEXT_REF else source.last_ref + 1)
-        _note_text(source, value)
+        value = _earlier_text(reader, operand if tag == t.TEXT_REF else reader.last_ref + 1)
+        _note_text(reader, value)
     elif tag == t.UINT or t.FLOAT <= tag < t.RENUMBERED:
-        return _shared_number(source, tag, operand)
+        return _shared_number(reader, tag, operand)
     elif tag <= t.TRUE:
         value = s.Py_None if tag == t.NONE else s.Py_True if tag == t.TRUE else s.Py_False
     elif tag == t.REF or tag == t.BACK:
-        value = _earlier_node(source, tag, operand)
+        value = _earlier_node(reader, tag, operand)
     else:
-        value = _new_text(source, column, tag, operand)
-        _note_text(source, value)
+        value = _new_text(reader, column, tag, operand)
+        _note_text(reader, value)
     s.Py_INCREF(value)
     return value
 
 
 @cython.cfunc
 @cython.inline
-def _earlier_node(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
-    count: uint64_t = source.nodes.size // cython.sizeof(Object)
+def _earlier_node(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+    count: uint64_t = reader.nodes.count
     if operand >= count:
         raise FormatError("a reference points at no earlier node")
-    nodes = cython.cast(cython.pointer[Object], source.nodes.data)
+    nodes = reader.nodes.items
     node: Object = nodes[operand if tag == t.REF else count - 1 - operand]
     if not node:
         raise FormatError("a reference points at a value that is made from its own parts")
-    source.referred = True
+    reader.referred = True
     return node
 
 
 @cython.cfunc
 @cython.inline
-def _shared_number(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+def _shared_number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
     """In a large block, a number that occurred twice lately is the same object again.
 
     Keeping it from the first time on would cost a visit to each unique number, to let it go.
     """
-    if not source.recent.size:
-        return _number(source, tag, operand)
+    if not reader.recent.count:
+        return _number(reader, tag, operand)
     code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
-    recent = cython.cast(cython.pointer[Recent], source.recent.data) + (code >> 64 - RECENT_BITS)
+    recent = reader.recent.items + (code >> 64 - RECENT_BITS)
     if recent.operand != operand or recent.tag != tag:
         Py_XDECREF(recent.number)
         recent[0] = Recent(operand, tag, cython.NULL)
-        return _number(source, tag, operand)
+        return _number(reader, tag, operand)
     if not recent.number:
-        recent.number = _number(source, tag, operand)
+        recent.number = _number(reader, tag, operand)
     s.Py_INCREF(recent.number)
     return recent.number
 
 
 @cython.cfunc
-def _number(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
-    source.memory_left -= t.NUMBER_MEMORY
+def _number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
+    reader.memory_left -= t.NUMBER_MEMORY
     if tag == t.UINT:
         return s.PyLong_FromUnsignedLongLong(operand)
     if tag == t.INT:
@@ -321,52 +319,50 @@ def _number(source: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _forget_numbers(source: TokenReader) -> cython.void:
-    recent = cython.cast(cython.pointer[Recent], source.recent.data)
-    i: cython.size_t
-    for i in range(source.recent.size // cython.sizeof(Recent)):
+def _forget_numbers(reader: TokenReader) -> cython.void:
+    recent = reader.recent.items
+    i: cython.Py_ssize_t
+    for i in range(reader.recent.count):
         Py_XDECREF(recent[i].number)
-    release(cython.address(source.recent))
+    release(cython.address(reader.recent))
 
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _forget_texts(source: TokenReader) -> cython.void:
-    i: cython.size_t
-    for i in range(source.texts.size // cython.sizeof(Object)):
-        Py_XDECREF(cython.cast(cython.pointer[Object], source.texts.data)[i])
-    recycle(cython.address(source.texts))
+def _forget_texts(reader: TokenReader) -> cython.void:
+    i: cython.Py_ssize_t
+    for i in range(reader.texts.count):
+        Py_XDECREF(reader.texts.items[i])
+    recycle(cython.address(reader.texts))
 
 
 @cython.cfunc
 @cython.inline
-def _earlier_text(source: TokenReader, number: uint64_t) -> Object:
-    if number >= source.texts.size // cython.sizeof(Object):
+def _earlier_text(reader: TokenReader, number: uint64_t) -> Object:
+    if number >= cython.cast(uint64_t, reader.texts.count):
         raise FormatError("a token refers to text that has not been read")
-    source.last_ref = source.last_text = number
-    return cython.cast(cython.pointer[Object], source.texts.data)[number]
+    reader.last_ref = reader.last_text = number
+    return reader.texts.items[number]
 
 
 @cython.cfunc
 def _new_text(
-    source: TokenReader, column: cython.pointer[Column], tag: cython.int, operand: uint64_t
+    reader: TokenReader, column: cython.pointer[InputColumn], tag: cython.int, operand: uint64_t
 ) -> Object:
     """Read and number a text, which the table then keeps alive."""
     text: object
     if tag == t.ENDED_STR:
-        text = _ended_text(source, column)
+        text = _ended_text(reader, column)
     elif tag == t.RENUMBERED:
         text = renumber(_model(column), operand)
     else:
-        text = _sized_text(source, column.text, tag, operand)
-    if source.texts.size + 8 >= source.texts.capacity:
-        reserve(cython.address(source.texts), 8)
-    source.last_text = source.texts.size // cython.sizeof(Object)
-    cython.cast(cython.pointer[Object], source.texts.data)[source.last_text] = cython.cast(
-        Object, text
-    )
-    source.texts.size += cython.sizeof(Object)
-    source.memory_left -= t.TEXT_MEMORY + _text_size(text, operand)
+        text = _sized_text(reader, column.text, tag, operand)
+    if reader.texts.count == reader.texts.capacity:
+        reserve(cython.address(reader.texts), 1)
+    reader.last_text = reader.texts.count
+    reader.texts.items[reader.last_text] = cython.cast(Object, text)
+    reader.texts.count += 1
+    reader.memory_left -= t.TEXT_MEMORY + _text_size(text, operand)
     s.Py_INCREF(cython.cast(Object, text))
     if tag == t.ENDED_STR or tag == t.RENUMBERED:
         column.models[column.strings % t.MODELS] = cython.cast(Object, text)
@@ -384,14 +380,14 @@ def _text_size(text: object, stored: uint64_t) -> cython.longlong:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _note_text(source: TokenReader, text: Object) -> cython.void:
-    source.latest[source.text_tokens % t.NEIGHBOURS] = text  # type: ignore[attr-defined]
-    source.text_tokens += 1
+def _note_text(reader: TokenReader, text: Object) -> cython.void:
+    reader.latest[reader.text_tokens % t.NEIGHBOURS] = text  # type: ignore[attr-defined]
+    reader.text_tokens += 1
 
 
 @cython.cfunc
 @cython.inline
-def _model(column: cython.pointer[Column]) -> object:
+def _model(column: cython.pointer[InputColumn]) -> object:
     back: cython.size_t = take(column.tokens, 1)[0] - t.INLINE[t.UINT].first
     if back >= t.MODELS or back >= column.strings:
         raise FormatError("a renumbered string has no model")
@@ -400,8 +396,8 @@ def _model(column: cython.pointer[Column]) -> object:
 
 @cython.cfunc
 @cython.inline
-def _ended_text(source: TokenReader, column: cython.pointer[Column]) -> object:
-    cursor = column.text if column.strings >= t.MODELS else cython.address(source.streams.rest)
+def _ended_text(reader: TokenReader, column: cython.pointer[InputColumn]) -> object:
+    cursor = column.text if column.strings >= t.MODELS else cython.address(reader.streams.rest)
     start: cython.p_const_uchar = cursor.at
     most: cython.Py_ssize_t = min(cursor.end - start, t.LONG_TEXT)
     end = cython.cast(cython.p_const_uchar, memchr(start, t.END, most))
@@ -411,18 +407,18 @@ def _ended_text(source: TokenReader, column: cython.pointer[Column]) -> object:
     back: cython.size_t = start[0] - t.SPLICED >> 1
     if back >= t.NEIGHBOURS:
         return decode_utf8(start, end - start)
-    if back >= source.text_tokens:
+    if back >= reader.text_tokens:
         raise FormatError("a spliced string has no neighbour")
-    neighbour: Object = source.latest[(source.text_tokens - 1 - back) % t.NEIGHBOURS]  # type: ignore[attr-defined]
+    neighbour: Object = reader.latest[(reader.text_tokens - 1 - back) % t.NEIGHBOURS]  # type: ignore[attr-defined]
     return splice(cython.cast(object, neighbour), Cursor(start, end))
 
 
 @cython.cfunc
 @cython.inline
 def _sized_text(
-    source: TokenReader, cursor: cython.pointer[Cursor], tag: cython.int, size: uint64_t
+    reader: TokenReader, cursor: cython.pointer[Cursor], tag: cython.int, size: uint64_t
 ) -> object:
-    holder = cython.address(source.streams.rest) if size >= t.LONG_TEXT else cursor
+    holder = cython.address(reader.streams.rest) if size >= t.LONG_TEXT else cursor
     start: cython.p_const_uchar = take(holder, size)
     if tag == t.STR:
         return decode_utf8(start, size)

@@ -1,7 +1,8 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
-from graphexport.wire.buffer cimport Buffer, Cursor
+from graphexport.wire.arrays cimport U16Array
+from graphexport.wire.varints cimport Cursor
 
 cdef enum:
     BATCH = 32
@@ -18,7 +19,7 @@ cdef struct Stream:
     uint64_t* table  # owned
     Py_ssize_t table_size, table_done
 
-cdef struct Column:
+cdef struct InputColumn:
     Cursor* tokens
     Cursor* text
     Cursor own_tokens, own_text
@@ -27,9 +28,14 @@ cdef struct Column:
     PyObject* models[32]  # the last of them, borrowed
     Stream* numbers[32]  # by tag; owned
 
+cdef struct ColumnArray:
+    InputColumn* items
+    Py_ssize_t count, capacity, width
+
 cdef class Streams:
-    cdef Buffer columns, name_columns
-    cdef Py_ssize_t count, names, tokens
+    cdef ColumnArray columns
+    cdef U16Array name_columns  # the column of each text that the definitions hold
+    cdef Py_ssize_t tokens
     cdef Cursor rest  # the shared text or, in the serial layout, everything
     cdef bint serial
 

@@ -6,17 +6,9 @@ The serial layout is the case of one column whose streams are all the same curso
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free
-from cython.cimports.graphexport.wire.buffer import (
-    Cursor,
-    empty,
-    recycle,
-    release,
-    take,
-    take_count,
-    take_varint,
-    zeroed,
-)
-from cython.cimports.graphexport.wire.read.streams import BATCH, Column, Stream
+from cython.cimports.graphexport.wire.arrays import recycle, release, u16_array, zeroed
+from cython.cimports.graphexport.wire.read.streams import BATCH, ColumnArray, InputColumn, Stream
+from cython.cimports.graphexport.wire.varints import Cursor, take, take_count, take_varint
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy, memset
 
@@ -27,9 +19,9 @@ from graphexport.errors import FormatError
 @cython.cclass
 class Streams:
     def __cinit__(self) -> None:
-        self.columns = empty()
-        self.name_columns = empty()
-        self.count = self.names = self.tokens = 0
+        self.columns = ColumnArray(cython.NULL, 0, 0, cython.sizeof(InputColumn))
+        self.name_columns = u16_array()
+        self.tokens = 0
         self.rest = Cursor(cython.NULL, cython.NULL)
         self.serial: cython.bint = True
 
@@ -51,14 +43,11 @@ class Streams:
             count = take_count(rest, min(size // 4, t.MAX_COLUMNS), "the number of columns")
         if count == 0:
             raise FormatError("a block has no columns")
-        columns = cython.cast(
-            cython.pointer[Column],
-            zeroed(cython.address(self.columns), count * cython.sizeof(Column)),
-        )
-        self.count = count
+        zeroed(cython.address(self.columns), count)
+        columns = self.columns.items
         if serial:
             columns.tokens = columns.text = rest
-            self.names, self.tokens = 0, size
+            self.tokens = size
         else:
             _read_name_columns(self)
             _find_streams(self, columns)
@@ -67,10 +56,10 @@ class Streams:
     @cython.cfunc
     @cython.exceptval(check=False)
     def exhausted(self) -> cython.bint:
-        columns = cython.cast(cython.pointer[Column], self.columns.data)
+        columns = self.columns.items
         i: cython.Py_ssize_t
         tag: cython.int
-        for i in range(0 if self.serial else self.count):
+        for i in range(0 if self.serial else self.columns.count):
             column = columns + i
             if column.tokens.at != column.tokens.end or column.text.at != column.text.end:
                 return False
@@ -83,15 +72,14 @@ class Streams:
     @cython.cfunc
     @cython.exceptval(check=False)
     def close(self) -> cython.void:
-        columns = cython.cast(cython.pointer[Column], self.columns.data)
+        columns = self.columns.items
         i: cython.Py_ssize_t
         tag: cython.int
-        for i in range(0 if self.serial else self.count):
+        for i in range(0 if self.serial else self.columns.count):
             for tag in range(t.TAGS):
                 if columns[i].numbers[tag]:
                     PyMem_Free(columns[i].numbers[tag].table)
                     PyMem_Free(columns[i].numbers[tag])
-        self.count = 0
         recycle(cython.address(self.columns))
         recycle(cython.address(self.name_columns))
 
@@ -99,33 +87,32 @@ class Streams:
 @cython.cfunc
 def _read_name_columns(streams: Streams) -> cython.int:
     rest = cython.address(streams.rest)
-    streams.names = take_count(rest, rest.end - rest.at, "the number of names")
-    columns = cython.cast(
-        cython.p_ushort, zeroed(cython.address(streams.name_columns), 2 * streams.names)
-    )
+    count: cython.Py_ssize_t = take_count(rest, rest.end - rest.at, "the number of names")
+    zeroed(cython.address(streams.name_columns), count)
+    columns = streams.name_columns.items
     i: cython.Py_ssize_t
-    for i in range(streams.names):
-        columns[i] = take_count(rest, streams.count - 1, "a name's column")
+    for i in range(count):
+        columns[i] = take_count(rest, streams.columns.count - 1, "a name's column")
     return 0
 
 
 @cython.cfunc
-def _find_streams(streams: Streams, columns: cython.pointer[Column]) -> cython.int:
+def _find_streams(streams: Streams, columns: cython.pointer[InputColumn]) -> cython.int:
     rest = cython.address(streams.rest)
     i: cython.Py_ssize_t
-    for i in range(streams.count):
-        columns[i].inner = take_count(rest, streams.count - 1, "an inner column")
-    token_sizes: Cursor = _skip_varints(rest, streams.count)
-    text_sizes: Cursor = _skip_varints(rest, streams.count)
-    stream_masks: Cursor = _skip_varints(rest, streams.count)
+    for i in range(streams.columns.count):
+        columns[i].inner = take_count(rest, streams.columns.count - 1, "an inner column")
+    token_sizes: Cursor = _skip_varints(rest, streams.columns.count)
+    text_sizes: Cursor = _skip_varints(rest, streams.columns.count)
+    stream_masks: Cursor = _skip_varints(rest, streams.columns.count)
     streams.tokens = 0
-    for i in range(streams.count):
+    for i in range(streams.columns.count):
         columns[i].own_tokens = _cut(rest, take_varint(cython.address(token_sizes)))
         columns[i].tokens = cython.address(columns[i].own_tokens)
         streams.tokens += columns[i].tokens.end - columns[i].tokens.at
-    for i in range(streams.count):
+    for i in range(streams.columns.count):
         _find_numbers(rest, columns + i, take_varint(cython.address(stream_masks)))
-    for i in range(streams.count):
+    for i in range(streams.columns.count):
         columns[i].own_text = _cut(rest, take_varint(cython.address(text_sizes)))
         columns[i].text = cython.address(columns[i].own_text)
     return 0
@@ -147,7 +134,7 @@ def _cut(cursor: cython.pointer[Cursor], size: uint64_t) -> Cursor:
 
 @cython.cfunc
 def _find_numbers(
-    rest: cython.pointer[Cursor], column: cython.pointer[Column], mask: uint64_t
+    rest: cython.pointer[Cursor], column: cython.pointer[InputColumn], mask: uint64_t
 ) -> cython.int:
     if mask >> t.TAGS - t.STR:
         raise FormatError("a column has numbers for an unknown tag")

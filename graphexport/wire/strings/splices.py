@@ -9,10 +9,10 @@ import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import PyObject
 from cython.cimports.cpython.unicode import PyUnicode_AsEncodedString
-from cython.cimports.graphexport.wire.buffer import Cursor
-from cython.cimports.graphexport.wire.strings.splices import Habit, Neighbours, Splice
-from cython.cimports.graphexport.wire.strings.texts import Held, Text, Texts
+from cython.cimports.graphexport.wire.strings.splices import Neighbours, Splice, SpliceHistory
+from cython.cimports.graphexport.wire.strings.texts import Held, Texts
 from cython.cimports.graphexport.wire.strings.utf8 import decode_utf8
+from cython.cimports.graphexport.wire.varints import Cursor
 from cython.cimports.libc.stdint import uint8_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
 
@@ -27,20 +27,25 @@ SEARCH_PERIOD = cython.declare(cython.uint, 8)
 @cython.cfunc
 @cython.exceptval(check=False)
 def find_splice(
-    texts: Texts, neighbours: cython.pointer[Neighbours], habit: cython.pointer[Habit], text: Held
+    texts: Texts,
+    neighbours: cython.pointer[Neighbours],
+    history: cython.pointer[SpliceHistory],
+    text: Held,
 ) -> Splice:
     """Try the neighbour that served last and, now and then, all. Give up where it seldom pays."""
-    if habit.failures >= MAX_FAILURES or text.size < MIN_SHARED:
+    if history.failures >= MAX_FAILURES or text.size < MIN_SHARED:
         return Splice(0, 0, 0)
-    best: Splice = _try(texts, neighbours, habit.back, text)
-    habit.misses += not best.shared
+    best: Splice = _try(texts, neighbours, history.back, text)
+    history.misses += not best.shared
     back: cython.int
-    if not best.shared and (habit.misses <= FIRST_SEARCHES or habit.misses % SEARCH_PERIOD == 0):
+    if not best.shared and (
+        history.misses <= FIRST_SEARCHES or history.misses % SEARCH_PERIOD == 0
+    ):
         for back in range(t.NEIGHBOURS):
             other: Splice = _try(texts, neighbours, back, text)
             if other.shared > best.shared:
-                best, habit.back = other, back
-    habit.failures = max(habit.failures + (-2 if best.shared else 1), -8 * MAX_FAILURES)
+                best, history.back = other, back
+    history.failures = max(history.failures + (-2 if best.shared else 1), -8 * MAX_FAILURES)
     return best
 
 
@@ -60,7 +65,7 @@ def _try(
     start: cython.Py_ssize_t = _common_start(text.data, other.data, most)
     end: cython.Py_ssize_t = _common_end(text.data + text.size, other.data + other.size, most)
     shared: cython.Py_ssize_t = max(start, end)
-    is_str: cython.bint = cython.cast(cython.pointer[Text], texts.entries.data)[entry].tag == t.STR
+    is_str: cython.bint = texts.entries.items[entry].tag == t.STR
     if shared < MIN_SHARED or 2 * shared < most or not is_str:
         return Splice(0, 0, 0)
     return Splice(shared, other.size - shared, 2 * back + (end > start))

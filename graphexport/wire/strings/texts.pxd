@@ -1,7 +1,7 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t
 
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport U32Array
 
 cdef extern from "Python.h":
     ctypedef struct PyCompactUnicodeObject:
@@ -37,12 +37,26 @@ cdef struct Text:
     unsigned char size  # of the text in `content.chunk`, or HELD
     Content content
 
+cdef struct TextArray:
+    Text* items
+    Py_ssize_t count, capacity, width
+
+# A long text that is left out of a layout's output, and copied straight to its final place.
+cdef struct Gap:
+    Py_ssize_t offset  # where it belongs in that output
+    const char* data
+    Py_ssize_t size
+
+cdef struct GapArray:
+    Gap* items
+    Py_ssize_t count, capacity, width
+
 cdef class Texts:
-    cdef Buffer entries  # with room for one more, so a CHUNK can be read from the start of any text
-    cdef Buffer hashes  # a uint32_t for each entry
+    cdef TextArray entries  # with room for one more, so a CHUNK can be read from the start of any text
+    cdef U32Array hashes  # one for each entry
     # 0 if free; else 1 + an entry's position within `mask`, and the rest of its hash above that.
     # Entries are always filed in order, so the latest can be taken out by freeing their slots.
-    cdef Buffer slots
+    cdef U32Array slots
     cdef Py_ssize_t count, total_size
     cdef uint32_t mask
     cdef int written, last_ref
@@ -60,5 +74,5 @@ cdef class Texts:
     cdef int rewind(self, Py_ssize_t count, Py_ssize_t encoded)
     cdef uint64_t token(self, Py_ssize_t entry) noexcept
     cdef void close(self) noexcept
-    cdef void unnumber(self) noexcept
+    cdef void reset_numbers(self) noexcept
     cdef void clear(self) noexcept

@@ -13,8 +13,23 @@ import cython.cimports.graphexport.wire.strings.texts as x
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, recycle, release, reserve, zeroed
-from cython.cimports.graphexport.wire.strings.texts import CHUNK, COSTLY, HELD, Content, Held, Text
+from cython.cimports.graphexport.wire.arrays import (
+    U32Array,
+    recycle,
+    release,
+    reserve,
+    u32_array,
+    zeroed,
+)
+from cython.cimports.graphexport.wire.strings.texts import (
+    CHUNK,
+    COSTLY,
+    HELD,
+    Content,
+    Held,
+    Text,
+    TextArray,
+)
 from cython.cimports.libc.stdint import int8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 
@@ -36,9 +51,9 @@ memset(TAIL_MASKS + CHUNK, 0xFF, CHUNK)
 @cython.cclass
 class Texts:
     def __cinit__(self) -> None:
-        self.entries = empty()
-        self.hashes = empty()
-        self.slots = empty()
+        self.entries = TextArray(cython.NULL, 0, 0, cython.sizeof(Text))
+        self.hashes = u32_array()
+        self.slots = u32_array()
         self.count = self.total_size = self.mask = self.written = 0
         self.last_ref = -2
         self.encoded: dict[bytes, bytes] = {}
@@ -91,7 +106,7 @@ class Texts:
     @cython.exceptval(check=False)
     def find(self, entry: cython.Py_ssize_t) -> Held:
         """Where an entry's bytes are, until the next one is added."""
-        text = cython.cast(cython.pointer[Text], self.entries.data) + entry
+        text = self.entries.items + entry
         if text.size == HELD:
             return text.content.held
         data: cython.p_const_char = text.content.chunk + CHUNK - text.size
@@ -112,7 +127,7 @@ class Texts:
     @cython.exceptval(check=False)
     def token(self, entry: cython.Py_ssize_t) -> uint64_t:
         """The word to write for an entry: its own tag the first time, and then a reference."""
-        text = cython.cast(cython.pointer[Text], self.entries.data) + entry
+        text = self.entries.items + entry
         if text.number < 0:
             text.number = self.written
             self.written += 1
@@ -130,11 +145,11 @@ class Texts:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def unnumber(self) -> cython.void:
+    def reset_numbers(self) -> cython.void:
         """Make ready to be written, even after an attempt that failed half way."""
         i: cython.Py_ssize_t
         for i in range(self.count if self.written else 0):
-            cython.cast(cython.pointer[Text], self.entries.data)[i].number = -1
+            self.entries.items[i].number = -1
         self.written, self.last_ref = 0, -2
 
     @cython.cfunc
@@ -153,7 +168,7 @@ class Texts:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _drop_entries(texts: Texts, kept: cython.Py_ssize_t) -> cython.void:
-    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    entries = texts.entries.items
     while texts.count > kept:
         texts.count -= 1
         texts.total_size -= texts.find(texts.count).size
@@ -262,8 +277,8 @@ def _add_short(
     for i in range(4):
         content.words[i] = _word(chunk + 8 * i) & _word(mask + 8 * i)
     code: uint32_t = _finish(_hash_chunk(content.chunk, 0), size, tag)
-    slots = cython.cast(cython.p_uint, texts.slots.data)
-    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    slots = texts.slots.items
+    entries = texts.entries.items
     at: uint32_t = code & texts.mask
     while slots[at]:
         if slots[at] ^ code <= texts.mask:
@@ -286,8 +301,8 @@ def _add_short(
 def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
     if texts.count * 2 >= texts.mask:
         _grow(texts)
-    slots = cython.cast(cython.p_uint, texts.slots.data)
-    entries = cython.cast(cython.pointer[Text], texts.entries.data)
+    slots = texts.slots.items
+    entries = texts.entries.items
     sampled: cython.bint = held.size >= t.LONG_TEXT
     total: uint64_t = _hash_stretch(held.data, 2 * CHUNK if sampled else held.size)
     code: uint32_t = _finish(total, held.size, tag)
@@ -299,7 +314,7 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
             alike: cython.bint = other.size == held.size
             if alike and (other.data == held.data or memcmp(other.data, held.data, held.size) == 0):
                 return text - entries
-            hashes = cython.cast(cython.p_uint, texts.hashes.data)
+            hashes = texts.hashes.items
             if alike and sampled and hashes[text - entries] == code:
                 # Only the first long text with this start and size is filed under them.
                 sampled, texts.hashed_whole = False, True
@@ -322,9 +337,9 @@ def _file(
     tag: cython.int,
 ) -> cython.Py_ssize_t:
     """Finish the next entry, whose content is in place."""
-    text = cython.cast(cython.pointer[Text], texts.entries.data) + texts.count
+    text = texts.entries.items + texts.count
     text.number, text.tag = -1, tag
-    cython.cast(cython.p_uint, texts.hashes.data)[texts.count] = code
+    texts.hashes.items[texts.count] = code
     texts.count += 1
     texts.total_size += size
     slot[0] = code & ~texts.mask | texts.count
@@ -336,14 +351,15 @@ def _grow(texts: Texts) -> cython.int:
     if texts.mask >= 1 << 29:
         raise LimitError("a block cannot hold more than 500 million distinct strings")
     mask: uint32_t = max(4 * texts.mask + 3 if texts.mask < 1 << 14 else 2 * texts.mask + 1, 63)
-    reserve(cython.address(texts.entries), (mask // 2 + 3) * cython.sizeof(Text))
-    reserve(cython.address(texts.hashes), (mask // 2 + 2) * 4)
-    grown: Buffer = texts.slots if 4 * (mask + 1) < texts.slots.capacity else empty()
-    slots = cython.cast(cython.p_uint, zeroed(cython.address(grown), 4 * (mask + 1)))
-    if grown.data != texts.slots.data:
+    reserve(cython.address(texts.entries), mask // 2 + 3)
+    reserve(cython.address(texts.hashes), mask // 2 + 2)
+    grown: U32Array = texts.slots if mask + 1 < texts.slots.capacity else u32_array()
+    zeroed(cython.address(grown), mask + 1)
+    if grown.items != texts.slots.items:
         release(cython.address(texts.slots))
     texts.slots, texts.mask = grown, mask
-    hashes = cython.cast(cython.p_uint, texts.hashes.data)
+    slots = grown.items
+    hashes = texts.hashes.items
     entry: uint32_t
     for entry in range(texts.count):
         at: uint32_t = hashes[entry] & mask
@@ -357,10 +373,10 @@ def _grow(texts: Texts) -> cython.int:
 @cython.exceptval(check=False)
 def _unfile(texts: Texts, kept: uint32_t) -> cython.void:
     """Free the slots of all but the first `kept` entries."""
-    slots = cython.cast(cython.p_uint, texts.slots.data)
+    slots = texts.slots.items
     entry: uint32_t
     for entry in range(kept, texts.count):
-        at: uint32_t = cython.cast(cython.p_uint, texts.hashes.data)[entry] & texts.mask
+        at: uint32_t = texts.hashes.items[entry] & texts.mask
         while slots[at] & texts.mask != entry + 1:
             at = (at + 1) & texts.mask
         slots[at] = 0

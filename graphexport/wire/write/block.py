@@ -5,7 +5,7 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cython.cimports.graphexport.wire.buffer import recycle
+from cython.cimports.graphexport.wire.arrays import recycle
 from cython.cimports.graphexport.wire.frames import open_frame, seal_frame
 from cython.cimports.graphexport.wire.write.block import Allowance
 from cython.cimports.graphexport.wire.write.body import Body
@@ -24,15 +24,15 @@ _MEMORY_PER_BYTE = cython.declare(cython.longlong, MEMORY_PER_BYTE)
 
 MIN_COMPRESSED_BYTES = cython.declare(cython.Py_ssize_t, 256)
 MIN_COLUMN_WEIGHT = cython.declare(cython.Py_ssize_t, 256)
-"""In words, with 32 bytes of text counting as one. Below it, columns save no bytes."""
+"""Columns save nothing in a smaller block. The unit is a word, or 32 bytes of text."""
 
 LONE_CREDIT = cython.declare(cython.Py_ssize_t, 1024)
-"""A lone value counts as this much larger than it is. A file has only one, so the cost is fixed."""
+"""Bytes added to a lone value's size when limits are applied. A file has only one such value."""
 
 
 @cython.cfunc
 def allowance(stored: cython.Py_ssize_t, limits: tuple[Any, ...], lone: cython.bint) -> Allowance:
-    """What a block of `stored` bytes may expand to."""
+    """Return how far a block of `stored` bytes may expand when it is read."""
     most = Allowance(limits[0], limits[1])
     expansion: cython.longlong = limits[2]
     values: cython.double = cython.cast(cython.double, expansion) * (stored + LONE_CREDIT * lone)
@@ -55,19 +55,19 @@ def pack_block(
     lone: cython.bint,
 ) -> bytes:
     """Return a block's payload or, for a `lone` value, the whole file around it."""
-    values: cython.Py_ssize_t = (tape.definitions.size + tape.words.size) // 8 + tape.unwritten
+    values: cython.Py_ssize_t = tape.definitions.count + tape.words.count + tape.implied_values
     memory: cython.longlong = node_memory + (t.FIELD_MEMORY + t.NUMBER_MEMORY) * values
     memory += t.TEXT_MEMORY * tape.texts.count + 4 * tape.texts.total_size
     layout: cython.int = t.SERIAL
     size: cython.Py_ssize_t
     packed: Any = None
-    if level and tape.words.size // 8 + tape.texts.total_size // 32 >= MIN_COLUMN_WEIGHT:
+    if level and tape.words.count + tape.texts.total_size // 32 >= MIN_COLUMN_WEIGHT:
         columns: ColumnLayout = ColumnLayout(tape)
         columns.lay_out()
         if lone:
-            recycle(cython.address(tape.words))  # packing and zstd can use that memory
+            recycle(cython.address(tape.words))  # Packing and zstd can reuse that memory.
         gathered: Body = Body(columns)
-        if lone and not columns.views.size:
+        if lone and not columns.gaps.count:
             tape.texts.clear()
         layout, size = t.COLUMNS_ZSTD, gathered.size
         packed = compress_pieces(gathered.pieces, size, level)
@@ -111,7 +111,7 @@ def _padding(
     limits: tuple[Any, ...],
     lone: cython.bint,
 ) -> cython.Py_ssize_t:
-    """The zeros that keep an extremely regular block from looking like a compression bomb."""
+    """Return how many zeros keep a very regular block from looking like a compression bomb."""
     allowed: Allowance = allowance(stored, limits, lone)
     if size <= allowed.decoded_bytes and values <= allowed.values:
         return 0

@@ -1,49 +1,50 @@
 from libc.stdint cimport uint64_t
 
-from graphexport.wire.buffer cimport Buffer
-from graphexport.wire.strings.splices cimport Habit, Neighbours
+from graphexport.wire.arrays cimport I32Array
+from graphexport.wire.strings.splices cimport SpliceHistory, Neighbours
+from graphexport.wire.strings.texts cimport GapArray
 from graphexport.wire.write.tape cimport Tape
 
-cdef struct Output:
+cdef struct OutputStream:
     unsigned char* start
     unsigned char* at
     unsigned char* end
 
-cdef struct Column:
-    Output tokens, text
-    Column* inner  # the column of its lists' elements; NULL until one is needed
+cdef struct OutputColumn:
+    OutputStream tokens, text
+    OutputColumn* inner  # the column of its lists' elements; NULL until one is needed
     int number
     int depth  # lists around it, since the nearest field
     size_t strings  # ended or renumbered so far
     int failures  # how badly renumbering has gone of late
-    Habit habit
-    Output numbers[32]  # by tag
+    SpliceHistory history
+    OutputStream numbers[32]  # by tag
     const char* models[32]
     unsigned int outlines[32]  # 0 for a string that cannot serve
 
-cdef struct View:
-    Py_ssize_t offset  # in the shared text, of a text that is too long to be worth copying
-    const char* data
-    Py_ssize_t size
+cdef struct ColumnArray:
+    OutputColumn** items
+    Py_ssize_t count, capacity, width
 
 cdef struct Level:
     Py_ssize_t left  # values still to come in this container
-    Column** column  # of the next one
+    OutputColumn** column  # of the next one
     Py_ssize_t step  # to the column of the one after: 0 in a sequence
+
+cdef struct LevelArray:
+    Level* items
+    Py_ssize_t count, capacity, width
 
 cdef class ColumnLayout:
     cdef Tape tape
-    cdef Buffer columns  # pointers to Column
-    cdef Buffer name_columns  # by text entry; 0 for text that names no field
-    cdef Buffer field_columns  # a pointer to Column for each name of each shape
-    cdef Buffer levels
-    cdef Output shared  # the shared text, less the views
-    cdef Buffer views
+    cdef ColumnArray columns  # owned
+    cdef I32Array name_columns  # by text entry; 0 for text that names no field
+    cdef ColumnArray field_columns  # the column of each name of each shape
+    cdef LevelArray levels
+    cdef OutputStream shared  # the shared text, without the longest texts
+    cdef GapArray gaps  # those longest texts
     cdef Neighbours neighbours
-    cdef int count, names
+    cdef int names
 
     cdef int lay_out(self)
-
-ctypedef Column** Columns
-
 ctypedef uint64_t* Words

@@ -7,19 +7,27 @@ dict used as a map, all share one.
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.mem import PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from cython.cimports.graphexport.wire.buffer import empty, extend, release, reserve, zeroed
+from cython.cimports.graphexport.wire.arrays import (
+    SizeArray,
+    extend,
+    i32_array,
+    release,
+    reserve,
+    size_array,
+    zeroed,
+)
 from cython.cimports.graphexport.wire.strings.digits import digit_difference, outline
 from cython.cimports.graphexport.wire.strings.splices import Neighbours, Splice, find_splice
-from cython.cimports.graphexport.wire.strings.texts import CHUNK, Held, Texts
+from cython.cimports.graphexport.wire.strings.texts import CHUNK, Gap, GapArray, Held, Texts
 from cython.cimports.graphexport.wire.write.columns import (
-    Column,
-    Columns,
+    ColumnArray,
     Level,
-    Output,
-    View,
+    LevelArray,
+    OutputColumn,
+    OutputStream,
     Words,
 )
-from cython.cimports.graphexport.wire.write.tape import Shape, Tape
+from cython.cimports.graphexport.wire.write.tape import Tape
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -28,7 +36,7 @@ RARE = cython.declare(cython.int, 1)
 MIN_USES = cython.declare(cython.Py_ssize_t, 8)
 MAX_LIST_DEPTH = cython.declare(cython.int, 4)
 MIN_RENUMBERED = cython.declare(cython.Py_ssize_t, 8)
-MIN_VIEWED = cython.declare(cython.Py_ssize_t, 1 << 10)
+MIN_GAP = cython.declare(cython.Py_ssize_t, 1 << 10)
 MAX_FAILURES = cython.declare(cython.int, 32)
 
 
@@ -37,20 +45,20 @@ MAX_FAILURES = cython.declare(cython.int, 32)
 class ColumnLayout:
     def __cinit__(self, tape: Tape) -> None:
         self.tape = tape
-        self.columns = empty()
-        self.name_columns = empty()
-        self.field_columns = empty()
-        self.levels = empty()
-        self.views = empty()
-        self.shared = Output(cython.NULL, cython.NULL, cython.NULL)
+        self.columns = ColumnArray(cython.NULL, 0, 0, cython.sizeof(cython.p_void))
+        self.name_columns = i32_array()
+        self.field_columns = ColumnArray(cython.NULL, 0, 0, cython.sizeof(cython.p_void))
+        self.levels = LevelArray(cython.NULL, 0, 0, cython.sizeof(Level))
+        self.gaps = GapArray(cython.NULL, 0, 0, cython.sizeof(Gap))
+        self.shared = OutputStream(cython.NULL, cython.NULL, cython.NULL)
         self.neighbours: Neighbours
-        self.count = self.names = 0
+        self.names = 0
 
     def __dealloc__(self) -> None:
         i: cython.int
         tag: cython.int
-        for i in range(self.count):
-            column = cython.cast(Columns, self.columns.data)[i]
+        for i in range(self.columns.count):
+            column = self.columns.items[i]
             PyMem_Free(column.tokens.start)
             PyMem_Free(column.text.start)
             for tag in range(t.TAGS):
@@ -61,7 +69,7 @@ class ColumnLayout:
         release(cython.address(self.name_columns))
         release(cython.address(self.field_columns))
         release(cython.address(self.levels))
-        release(cython.address(self.views))
+        release(cython.address(self.gaps))
         PyMem_Free(self.shared.start)
 
     @cython.cfunc
@@ -69,10 +77,10 @@ class ColumnLayout:
         _add_column(self)
         _add_column(self)
         _assign_columns(self)
-        definitions = cython.cast(Words, self.tape.definitions.data)
-        root = cython.cast(Columns, self.columns.data)[ROOT]
+        definitions = self.tape.definitions.items
+        root = self.columns.items[ROOT]
         i: cython.Py_ssize_t
-        for i in range(self.tape.definitions.size // 8):
+        for i in range(self.tape.definitions.count):
             if definitions[i] & 0xFF == t.STR:
                 _put_text(self, root, self.tape.texts, definitions[i] >> 8)
             else:
@@ -84,72 +92,68 @@ class ColumnLayout:
 @cython.cfunc
 def _add_column(layout: ColumnLayout) -> cython.int:
     """Return a new column's number, or the shared one if there are too many."""
-    if layout.count == t.MAX_COLUMNS:
+    number: cython.Py_ssize_t = layout.columns.count
+    if number == t.MAX_COLUMNS:
         return RARE
-    place = cython.cast(Columns, reserve(cython.address(layout.columns), cython.sizeof(Words)))
-    place[0] = cython.cast(cython.pointer[Column], PyMem_Calloc(1, cython.sizeof(Column)))
-    if place[0] == cython.NULL:
+    reserve(cython.address(layout.columns), 1)
+    column = cython.cast(cython.pointer[OutputColumn], PyMem_Calloc(1, cython.sizeof(OutputColumn)))
+    if not column:
         raise MemoryError
-    place[0].number = layout.count
-    layout.columns.size += cython.sizeof(Words)
-    layout.count += 1
-    return layout.count - 1
+    column.number = number
+    layout.columns.items[number] = column
+    layout.columns.count += 1
+    return number
 
 
 @cython.cfunc
-def _count_shapes(layout: ColumnLayout) -> cython.p_longlong:
-    """The uses of each shape, in memory that `levels` needs only later."""
-    tape: Tape = layout.tape
-    shape_uses = cython.cast(
-        cython.p_longlong, zeroed(cython.address(layout.levels), 8 * (tape.shape_count + 8))
-    )
-    words = cython.cast(Words, tape.words.data)
+def _count_shapes(tape: Tape) -> SizeArray:
+    """Count the uses of each shape. The caller releases the result."""
+    uses: SizeArray = size_array()
+    zeroed(cython.address(uses), tape.shapes.count + 8)
+    words, counts, spare = tape.words.items, uses.items, tape.shapes.count
     i: cython.Py_ssize_t
-    for i in range(tape.words.size // 8):
+    for i in range(tape.words.count):
         # Every other token counts for a spare shape, which is quicker than telling them apart.
         shaped: uint64_t = -cython.cast(uint64_t, words[i] & 0xFF == t.SHAPED)
-        shape_uses[words[i] >> 8 & shaped | (tape.shape_count + (i & 7)) & ~shaped] += 1
-    layout.levels.size = 0
-    return shape_uses
+        counts[words[i] >> 8 & shaped | (spare + (i & 7)) & ~shaped] += 1
+    return uses
 
 
 @cython.cfunc
 def _assign_columns(layout: ColumnLayout) -> cython.int:
     tape: Tape = layout.tape
-    shape_uses: cython.p_longlong = _count_shapes(layout)
     # Until a name has its column, its place holds minus the number of its uses.
-    columns = cython.cast(
-        cython.p_int, zeroed(cython.address(layout.name_columns), 4 * tape.texts.count)
-    )
-    names = cython.cast(cython.pointer[uint32_t], tape.names.data)
-    shapes = cython.cast(cython.pointer[Shape], tape.shapes.data)
+    zeroed(cython.address(layout.name_columns), tape.texts.count)
+    columns = layout.name_columns.items
+    shape_uses: SizeArray = _count_shapes(tape)
+    names = tape.names.items
+    shapes = tape.shapes.items
     i: cython.Py_ssize_t
     j: cython.Py_ssize_t
-    for i in range(tape.shape_count):
+    for i in range(tape.shapes.count):
         for j in range(shapes[i].first, shapes[i].first + shapes[i].size):
-            columns[names[j]] = max(columns[names[j]] - shape_uses[i], -MIN_USES)
-    for j in range(tape.names.size // 4):
+            columns[names[j]] = max(columns[names[j]] - shape_uses.items[i], -MIN_USES)
+    release(cython.address(shape_uses))
+    for j in range(tape.names.count):
         if columns[names[j]] <= 0:
             columns[names[j]] = _add_column(layout) if columns[names[j]] == -MIN_USES else RARE
-    fields = cython.cast(
-        Columns, extend(cython.address(layout.field_columns), tape.name_objects.size)
-    )
-    for j in range(tape.names.size // 4):
-        fields[j] = cython.cast(Columns, layout.columns.data)[columns[names[j]]]
+    extend(cython.address(layout.field_columns), tape.names.count)
+    for j in range(tape.names.count):
+        layout.field_columns.items[j] = layout.columns.items[columns[names[j]]]
     return 0
 
 
 @cython.cfunc
 def _distribute(layout: ColumnLayout) -> cython.int:
     """Follow the nesting of the tape, and send each token to its column."""
-    at = cython.cast(Words, layout.tape.words.data)
-    end = at + layout.tape.words.size // 8
-    root = cython.cast(Columns, layout.columns.data)[ROOT]
+    at = layout.tape.words.items
+    end = at + layout.tape.words.count
+    root = layout.columns.items[ROOT]
     level = Level(end - at, cython.address(root), 0)
     while at < end:
         while not level.left:
-            layout.levels.size -= cython.sizeof(Level)
-            level = cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0]
+            layout.levels.count -= 1
+            level = layout.levels.items[layout.levels.count]
         column = level.column[0]
         level.column += level.step
         level.left -= 1
@@ -173,26 +177,25 @@ def _distribute(layout: ColumnLayout) -> cython.int:
 def _enter(
     layout: ColumnLayout,
     level: cython.pointer[Level],
-    column: cython.pointer[Column],
+    column: cython.pointer[OutputColumn],
     tag: cython.int,
     operand: int64_t,
 ) -> cython.int:
     """Go into the container whose token has just been put in `column`."""
     if level.left:
-        room: cython.Py_ssize_t = cython.sizeof(Level)
-        if layout.levels.size + room >= layout.levels.capacity:
-            reserve(cython.address(layout.levels), room)
-        cython.cast(cython.pointer[Level], layout.levels.data + layout.levels.size)[0] = level[0]
-        layout.levels.size += room
+        if layout.levels.count == layout.levels.capacity:
+            reserve(cython.address(layout.levels), 1)
+        layout.levels.items[layout.levels.count] = level[0]
+        layout.levels.count += 1
     if tag == t.SHAPED:
-        shape = cython.cast(cython.pointer[Shape], layout.tape.shapes.data) + operand
-        fields = cython.cast(Columns, layout.field_columns.data) + shape.first
+        shape = layout.tape.shapes.items + operand
+        fields = layout.field_columns.items + shape.first
         level[0] = Level(shape.size, fields, 1)
         return 0
     size: cython.Py_ssize_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     if not column.inner and size:
         number = _add_column(layout) if column.depth < MAX_LIST_DEPTH else column.number
-        column.inner = cython.cast(Columns, layout.columns.data)[number]
+        column.inner = layout.columns.items[number]
         column.inner.depth = column.depth + 1
     level[0] = Level(size, cython.address(column.inner), 0)
     return 0
@@ -200,7 +203,9 @@ def _enter(
 
 @cython.cfunc
 @cython.inline
-def _put_token(column: cython.pointer[Column], tag: cython.int, operand: uint64_t) -> cython.int:
+def _put_token(
+    column: cython.pointer[OutputColumn], tag: cython.int, operand: uint64_t
+) -> cython.int:
     token: cython.p_uchar = _room(cython.address(column.tokens), 1)
     # Structure is coded with its tag; values stay whole in one stream, where they transform well.
     if tag > t.REF and operand < t.INLINE[tag].span:
@@ -215,7 +220,10 @@ def _put_token(column: cython.pointer[Column], tag: cython.int, operand: uint64_
 @cython.cfunc
 @cython.inline
 def _put_text(
-    layout: ColumnLayout, column: cython.pointer[Column], texts: Texts, entry: cython.Py_ssize_t
+    layout: ColumnLayout,
+    column: cython.pointer[OutputColumn],
+    texts: Texts,
+    entry: cython.Py_ssize_t,
 ) -> cython.int:
     word: uint64_t = texts.token(entry)
     tag: cython.int = word & 0xFF
@@ -231,11 +239,12 @@ def _put_text(
 
 
 @cython.cfunc
-def _put_sized(layout: ColumnLayout, column: cython.pointer[Column], text: Held) -> cython.int:
-    if text.size >= MIN_VIEWED:
-        view = View(layout.shared.at - layout.shared.start, text.data, text.size)
-        place = extend(cython.address(layout.views), cython.sizeof(View))
-        cython.cast(cython.pointer[View], place)[0] = view
+def _put_sized(
+    layout: ColumnLayout, column: cython.pointer[OutputColumn], text: Held
+) -> cython.int:
+    if text.size >= MIN_GAP:
+        at: cython.Py_ssize_t = extend(cython.address(layout.gaps), 1)
+        layout.gaps.items[at] = Gap(layout.shared.at - layout.shared.start, text.data, text.size)
     elif text.size >= t.LONG_TEXT:
         memcpy(_room(cython.address(layout.shared), text.size), text.data, text.size)
     else:
@@ -244,12 +253,14 @@ def _put_sized(layout: ColumnLayout, column: cython.pointer[Column], text: Held)
 
 
 @cython.cfunc
-def _put_short(layout: ColumnLayout, column: cython.pointer[Column], text: Held) -> cython.int:
+def _put_short(
+    layout: ColumnLayout, column: cython.pointer[OutputColumn], text: Held
+) -> cython.int:
     """Write a new string of less than LONG_TEXT bytes, or as much of it as is new."""
     if _put_renumbered(column, text):
         return 0
     found: Splice = find_splice(
-        layout.tape.texts, cython.address(layout.neighbours), cython.address(column.habit), text
+        layout.tape.texts, cython.address(layout.neighbours), cython.address(column.history), text
     )
     data: cython.p_const_char = text.data + (0 if found.choice & 1 else found.shared)
     size: cython.Py_ssize_t = text.size - found.shared
@@ -269,7 +280,7 @@ def _put_short(layout: ColumnLayout, column: cython.pointer[Column], text: Held)
 
 @cython.cfunc
 @cython.inline
-def _put_renumbered(column: cython.pointer[Column], text: Held) -> cython.bint:
+def _put_renumbered(column: cython.pointer[OutputColumn], text: Held) -> cython.bint:
     """Write `text` as a change of digits in a recent string, if it is one, and remember it."""
     newest: cython.size_t = column.strings
     column.strings += 1
@@ -298,7 +309,7 @@ def _put_renumbered(column: cython.pointer[Column], text: Held) -> cython.bint:
 
 @cython.cfunc
 @cython.inline
-def _room(output: cython.pointer[Output], size: cython.Py_ssize_t) -> cython.p_uchar:
+def _room(output: cython.pointer[OutputStream], size: cython.Py_ssize_t) -> cython.p_uchar:
     """Add `size` bytes for the caller to fill. A CHUNK more may be written after them."""
     if output.end - output.at <= size:
         _grow(output, size)
@@ -307,11 +318,11 @@ def _room(output: cython.pointer[Output], size: cython.Py_ssize_t) -> cython.p_u
 
 
 @cython.cfunc
-def _grow(output: cython.pointer[Output], extra: cython.Py_ssize_t) -> cython.int:
+def _grow(output: cython.pointer[OutputStream], extra: cython.Py_ssize_t) -> cython.int:
     size: cython.Py_ssize_t = output.at - output.start
     capacity: cython.Py_ssize_t = (size + extra + CHUNK) * (4 if size < 1 << 20 else 2)
     start = cython.cast(cython.p_uchar, PyMem_Realloc(output.start, capacity + CHUNK))
     if not start:
         raise MemoryError
-    output[0] = Output(start, start + size, start + capacity)
+    output[0] = OutputStream(start, start + size, start + capacity)
     return 0

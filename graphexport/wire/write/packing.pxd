@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport ByteArray, U16Array, WordArray
 
 cdef struct Transform:
     int flags  # the stream's first byte
@@ -8,9 +8,10 @@ cdef struct Transform:
     double bits  # an estimate of the size after compression
 
 cdef class NumberPacker:
-    cdef Buffer table, indices, slots
+    cdef WordArray table
+    cdef U16Array indices, slots
     cdef Py_ssize_t count, width  # of the last stream packed, whose planes end the output
 
-    cdef int pack(self, uint64_t* values, Py_ssize_t count, Buffer* out)
+    cdef int pack(self, uint64_t* values, Py_ssize_t count, ByteArray* out)
 
 ctypedef uint64_t* Numbers

@@ -6,15 +6,16 @@ All arithmetic on values is modulo 2**64.
 
 import cython
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.wire.buffer import (
-    Buffer,
-    empty,
+from cython.cimports.graphexport.wire.arrays import (
+    ByteArray,
     extend,
-    put_varint,
     release,
     reserve,
+    u16_array,
+    word_array,
     zeroed,
 )
+from cython.cimports.graphexport.wire.varints import put_varint
 from cython.cimports.graphexport.wire.write.packing import Numbers, Transform
 from cython.cimports.libc.math import log2
 from cython.cimports.libc.stdint import int32_t, int64_t, uint16_t, uint32_t, uint64_t
@@ -36,9 +37,9 @@ for _n in range(1, 513):
 @cython.cclass
 class NumberPacker:
     def __cinit__(self) -> None:
-        self.table = empty()
-        self.indices = empty()
-        self.slots = empty()
+        self.table = word_array()
+        self.indices = u16_array()
+        self.slots = u16_array()
         self.count = self.width = 0
 
     def __dealloc__(self) -> None:
@@ -48,7 +49,7 @@ class NumberPacker:
 
     @cython.cfunc
     def pack(
-        self, values: Numbers, count: cython.Py_ssize_t, out: cython.pointer[Buffer]
+        self, values: Numbers, count: cython.Py_ssize_t, out: cython.pointer[ByteArray]
     ) -> cython.int:
         """Append one stream to `out`. This overwrites `values`."""
         direct: Transform = _best_transform(values, count)
@@ -56,13 +57,13 @@ class NumberPacker:
         if direct.flags & t.WIDTH_MASK > 1 and count >= 8:
             distinct = _tabulate(self, values, count)
         if distinct:
-            table = cython.cast(Numbers, self.table.data)
-            indices = cython.cast(cython.pointer[uint16_t], self.indices.data)
+            table = self.table.items
+            indices = self.indices.items
             listed: Transform = _best_transform(table, distinct)
             width: cython.int = 1 if distinct < 256 else 2
             if listed.bits + _index_bits(indices, count, width) + 32 < direct.bits:
-                unsplit: cython.bint = width == 2 and _follow_habit(self, count, distinct)
-                extend(out, 1)[0] = t.TABLE | width | t.UNSPLIT * unsplit
+                unsplit: cython.bint = width == 2 and _successors_repeat(self, count, distinct)
+                _append(out, 1)[0] = t.TABLE | width | t.UNSPLIT * unsplit
                 put_varint(out, count)
                 _put_stream(table, distinct, listed, out)
                 self.count, self.width = count << unsplit, width - unsplit
@@ -72,10 +73,17 @@ class NumberPacker:
 
 
 @cython.cfunc
+def _append(out: cython.pointer[ByteArray], count: cython.Py_ssize_t) -> cython.p_uchar:
+    """Add `count` bytes for the caller to fill."""
+    start: cython.Py_ssize_t = extend(out, count)
+    return out.items + start
+
+
+@cython.cfunc
 def _put_stream(
-    values: Numbers, count: cython.Py_ssize_t, how: Transform, out: cython.pointer[Buffer]
+    values: Numbers, count: cython.Py_ssize_t, how: Transform, out: cython.pointer[ByteArray]
 ) -> cython.int:
-    extend(out, 1)[0] = how.flags
+    _append(out, 1)[0] = how.flags
     put_varint(out, count)
     put_varint(out, _zigzag(how.base))
     if how.flags & t.SCALED:
@@ -88,12 +96,12 @@ def _put_stream(
 
 @cython.cfunc
 def _put_planes(
-    values: Numbers, count: cython.Py_ssize_t, width: cython.int, out: cython.pointer[Buffer]
+    values: Numbers, count: cython.Py_ssize_t, width: cython.int, out: cython.pointer[ByteArray]
 ) -> cython.int:
     byte: cython.int
     i: cython.Py_ssize_t
     for byte in range(width):
-        plane: cython.p_uchar = extend(out, count)
+        plane: cython.p_uchar = _append(out, count)
         for i in range(count):
             plane[i] = values[i] >> 8 * byte
     return 0
@@ -105,9 +113,9 @@ def _put_indices(
     count: cython.Py_ssize_t,
     width: cython.int,
     unsplit: cython.bint,
-    out: cython.pointer[Buffer],
+    out: cython.pointer[ByteArray],
 ) -> cython.int:
-    low: cython.p_uchar = extend(out, width * count)
+    low: cython.p_uchar = _append(out, width * count)
     high: cython.p_uchar = low + (1 if unsplit else count * (width - 1))
     i: cython.Py_ssize_t
     for i in range(count):
@@ -117,14 +125,13 @@ def _put_indices(
 
 
 @cython.cfunc
-def _follow_habit(
+def _successors_repeat(
     packer: NumberPacker, count: cython.Py_ssize_t, distinct: cython.Py_ssize_t
 ) -> cython.bint:
     """Whether indices mostly follow the same one as last time, so zstd finds long matches."""
-    indices = cython.cast(cython.pointer[uint16_t], packer.indices.data)
-    followers = cython.cast(
-        cython.pointer[uint16_t], zeroed(cython.address(packer.slots), 2 * (distinct + 1))
-    )
+    indices = packer.indices.items
+    zeroed(cython.address(packer.slots), distinct + 1)
+    followers = packer.slots.items
     expected: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(1, min(count, 8 * SAMPLE)):
@@ -240,11 +247,10 @@ def _tabulate(packer: NumberPacker, values: Numbers, count: cython.Py_ssize_t) -
     bits: cython.int = 4
     while 1 << bits < 2 * most:
         bits += 1
-    slots = cython.cast(cython.pointer[uint16_t], zeroed(cython.address(packer.slots), 2 << bits))
-    table = cython.cast(Numbers, reserve(cython.address(packer.table), 8 * most))
-    indices = cython.cast(
-        cython.pointer[uint16_t], reserve(cython.address(packer.indices), 2 * count)
-    )
+    zeroed(cython.address(packer.slots), 1 << bits)
+    reserve(cython.address(packer.table), most)
+    reserve(cython.address(packer.indices), count)
+    slots, table, indices = packer.slots.items, packer.table.items, packer.indices.items
     distinct: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(count):

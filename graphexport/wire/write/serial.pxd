@@ -1,13 +1,10 @@
-from graphexport.wire.buffer cimport Buffer
+from graphexport.wire.arrays cimport ByteArray
+from graphexport.wire.strings.texts cimport GapArray
 from graphexport.wire.write.tape cimport Tape
 
-cdef struct Gap:
-    Py_ssize_t offset  # in `SerialLayout.out`
-    const char* data
-    Py_ssize_t size
-
 cdef class SerialLayout:
-    cdef Buffer out, gaps
+    cdef ByteArray out
+    cdef GapArray gaps
     cdef Py_ssize_t size
 
     cdef int lay_out(self, Tape tape)

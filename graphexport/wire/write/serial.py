@@ -2,9 +2,15 @@
 
 import cython
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.wire.buffer import Buffer, empty, extend, recycle, release, reserve
-from cython.cimports.graphexport.wire.strings.texts import CHUNK, HELD, Text, Texts
-from cython.cimports.graphexport.wire.write.serial import Gap
+from cython.cimports.graphexport.wire.arrays import (
+    WordArray,
+    byte_array,
+    extend,
+    recycle,
+    release,
+    reserve,
+)
+from cython.cimports.graphexport.wire.strings.texts import CHUNK, HELD, Gap, GapArray, Texts
 from cython.cimports.graphexport.wire.write.tape import Tape
 from cython.cimports.libc.stdint import int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
@@ -16,8 +22,8 @@ class SerialLayout:
     """Leaves gaps for long text, which is then copied only once, straight to its final place."""
 
     def __cinit__(self) -> None:
-        self.out = empty()
-        self.gaps = empty()
+        self.out = byte_array()
+        self.gaps = GapArray(cython.NULL, 0, 0, cython.sizeof(Gap))
         self.size = 0
 
     def __dealloc__(self) -> None:
@@ -26,38 +32,39 @@ class SerialLayout:
 
     @cython.cfunc
     def lay_out(self, tape: Tape) -> cython.int:
-        self.out.size = self.gaps.size = self.size = 0
-        reserve(cython.address(self.out), tape.words.size // 4)
+        self.out.count = self.gaps.count = self.size = 0
+        reserve(cython.address(self.out), 2 * tape.words.count)
         _put_words(self, tape.texts, cython.address(tape.definitions))
         _put_words(self, tape.texts, cython.address(tape.words))
-        self.size += self.out.size
+        self.size += self.out.count
         return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def copy_to(self, target: cython.p_uchar) -> cython.void:
         """Write all `size` bytes, and let go of them."""
-        gaps = cython.cast(cython.pointer[Gap], self.gaps.data)
+        gaps = self.gaps.items
         done: cython.Py_ssize_t = 0
-        i: cython.size_t
-        for i in range(self.gaps.size // cython.sizeof(Gap)):
-            memcpy(target, self.out.data + done, gaps[i].offset - done)
+        i: cython.Py_ssize_t
+        for i in range(self.gaps.count):
+            memcpy(target, self.out.items + done, gaps[i].offset - done)
             target += gaps[i].offset - done
             memcpy(target, gaps[i].data, gaps[i].size)
             target += gaps[i].size
             done = gaps[i].offset
-        memcpy(target, self.out.data + done, self.out.size - done)
+        memcpy(target, self.out.items + done, self.out.count - done)
         recycle(cython.address(self.out))
         recycle(cython.address(self.gaps))
 
 
 @cython.cfunc
-def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[Buffer]) -> cython.int:
-    at = cython.cast(cython.pointer[uint64_t], words.data)
-    left: cython.Py_ssize_t = words.size // 8
+def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[WordArray]) -> cython.int:
+    at = words.items
+    left: cython.Py_ssize_t = words.count
     while left > 0:
         batch: cython.Py_ssize_t = min(left, 64)
-        out: cython.p_uchar = reserve(cython.address(layout.out), batch * (t.LONG_TEXT + 16))
+        reserve(cython.address(layout.out), batch * (t.LONG_TEXT + 16))
+        out: cython.p_uchar = layout.out.items + layout.out.count
         start, end = at, at + batch
         while at < end:
             tag: cython.int = at[0] & 0xFF
@@ -70,7 +77,7 @@ def _put_words(layout: SerialLayout, texts: Texts, words: cython.pointer[Buffer]
                 at += 1
             else:
                 out = _put(out, tag, operand)
-        layout.out.size = out - layout.out.data
+        layout.out.count = out - layout.out.items
         left -= at - start
     return 0
 
@@ -85,7 +92,7 @@ def _put_text(
     out = _put(out, tag, word >> 8)
     if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
         return out
-    short = cython.cast(cython.pointer[Text], texts.entries.data) + entry
+    short = texts.entries.items + entry
     if short.size != HELD:
         memcpy(out, short.content.chunk + CHUNK - short.size, CHUNK)
         return out + short.size
@@ -93,8 +100,8 @@ def _put_text(
     if text.size < t.LONG_TEXT:
         memcpy(out, text.data, text.size)
         return out + text.size
-    gap = cython.cast(cython.pointer[Gap], extend(cython.address(layout.gaps), cython.sizeof(Gap)))
-    gap[0] = Gap(out - layout.out.data, text.data, text.size)
+    gap: cython.Py_ssize_t = extend(cython.address(layout.gaps), 1)
+    layout.gaps.items[gap] = Gap(out - layout.out.items, text.data, text.size)
     layout.size += text.size
     return out
 

@@ -9,9 +9,23 @@ from typing import Any
 import cython
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
-from cython.cimports.graphexport.wire.buffer import empty, extend, recycle, release, reserve
+from cython.cimports.graphexport.wire.arrays import (
+    extend,
+    object_array,
+    recycle,
+    release,
+    reserve,
+    u32_array,
+    word_array,
+)
 from cython.cimports.graphexport.wire.strings.texts import COSTLY, PyUnicode_GET_LENGTH, Texts
-from cython.cimports.graphexport.wire.write.tape import Mark, Objects, PyASCIIObject, Shape
+from cython.cimports.graphexport.wire.write.tape import (
+    Mark,
+    Objects,
+    PyASCIIObject,
+    ShapeArray,
+    TapeShape,
+)
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 
 
@@ -19,14 +33,14 @@ from cython.cimports.libc.stdint import uint32_t, uint64_t
 @cython.cclass
 class Tape:
     def __cinit__(self) -> None:
-        self.words = empty()
-        self.definitions = empty()
-        self.shapes = empty()
-        self.names = empty()
-        self.name_objects = empty()
+        self.words = word_array()
+        self.definitions = word_array()
+        self.shapes = ShapeArray(cython.NULL, 0, 0, cython.sizeof(TapeShape))
+        self.names = u32_array()
+        self.name_objects = object_array()
         self.texts = Texts()
         self.spellings = Texts()
-        self.class_count = self.shape_count = self.unwritten = 0
+        self.class_count = self.implied_values = 0
 
     def __dealloc__(self) -> None:
         release(cython.address(self.words))
@@ -74,25 +88,25 @@ class Tape:
             code = code * 3 + cython.cast(cython.pointer[PyASCIIObject], names[i]).hash
         # A guess is checked in full, so a stale one, even from another block, does no harm.
         guess = self.guesses + (code & 1023)  # type: ignore[attr-defined]
-        if guess[0] >= self.shape_count or not _is_shape(self, guess[0], owner, names, size):
+        if guess[0] >= self.shapes.count or not _is_shape(self, guess[0], owner, names, size):
             guess[0] = _look_up(self, owner, names, size)
         return guess[0]
 
     @cython.cfunc
     def name(self, shape: cython.Py_ssize_t, position: cython.Py_ssize_t) -> str:
-        first = cython.cast(cython.pointer[Shape], self.shapes.data)[shape].first
-        return cython.cast(str, cython.cast(Objects, self.name_objects.data)[first + position])
+        first = self.shapes.items[shape].first
+        return cython.cast(str, self.name_objects.items[first + position])
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def mark(self) -> Mark:
         return Mark(
-            self.words.size,
-            self.definitions.size,
+            self.words.count,
+            self.definitions.count,
             self.class_count,
-            self.shape_count,
-            self.names.size,
-            self.unwritten,
+            self.shapes.count,
+            self.names.count,
+            self.implied_values,
             self.texts.count,
             len(self.texts.encoded),
         )
@@ -101,13 +115,12 @@ class Tape:
     def rewind(self, mark: Mark) -> cython.int:
         """Forget all since `mark`."""
         self.texts.rewind(mark.texts, mark.encoded)
-        self.words.size = mark.words
-        self.definitions.size = mark.definitions
+        self.words.count = mark.words
+        self.definitions.count = mark.definitions
         self.class_count = mark.classes
-        self.shape_count = mark.shapes
-        self.shapes.size = mark.shapes * cython.sizeof(Shape)
-        _drop_names(self, mark.names // 4)
-        self.unwritten = mark.unwritten
+        self.shapes.count = mark.shapes
+        _drop_names(self, mark.names)
+        self.implied_values = mark.implied_values
         return self.spellings.rewind(mark.shapes, 0)
 
     @cython.cfunc
@@ -119,7 +132,7 @@ class Tape:
         recycle(cython.address(self.names))
         recycle(cython.address(self.name_objects))
         self.texts.clear()
-        self.class_count = self.shape_count = self.unwritten = 0
+        self.class_count = self.implied_values = 0
         self.spellings.clear()
         return 0
 
@@ -127,10 +140,10 @@ class Tape:
 @cython.cfunc
 @cython.inline
 def _define(tape: Tape, tag: cython.int, operand: uint64_t) -> cython.int:
-    word = cython.cast(cython.pointer[uint64_t], extend(cython.address(tape.definitions), 8))
-    word[0] = operand << 8 | tag
+    at: cython.Py_ssize_t = extend(cython.address(tape.definitions), 1)
+    tape.definitions.items[at] = operand << 8 | tag
     if tag == t.STR:
-        tape.unwritten += tape.texts.find(operand).size >> t.NAME_BITS
+        tape.implied_values += tape.texts.find(operand).size >> t.NAME_BITS
     return 0
 
 
@@ -145,9 +158,9 @@ def _define_names(tape: Tape, names: tuple[Any, ...]) -> cython.int:
 @cython.exceptval(check=False)
 def _drop_names(tape: Tape, kept: cython.Py_ssize_t) -> cython.void:
     i: cython.Py_ssize_t
-    for i in range(kept, tape.names.size // 4):
-        Py_XDECREF(cython.cast(Objects, tape.name_objects.data)[i])
-    tape.names.size, tape.name_objects.size = 4 * kept, kept * cython.sizeof(Objects)
+    for i in range(kept, tape.names.count):
+        Py_XDECREF(tape.name_objects.items[i])
+    tape.names.count = tape.name_objects.count = kept
 
 
 @cython.cfunc
@@ -155,10 +168,10 @@ def _drop_names(tape: Tape, kept: cython.Py_ssize_t) -> cython.void:
 def _is_shape(
     tape: Tape, number: uint32_t, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
 ) -> cython.bint:
-    shape = cython.cast(cython.pointer[Shape], tape.shapes.data) + number
+    shape = tape.shapes.items + number
     if shape.owner != owner or shape.size != size:
         return False
-    known: Objects = cython.cast(Objects, tape.name_objects.data) + shape.first
+    known: Objects = tape.name_objects.items + shape.first
     i: cython.Py_ssize_t
     for i in range(size):
         if known[i] != names[i] and (
@@ -173,15 +186,14 @@ def _is_shape(
 def _look_up(
     tape: Tape, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    entries = cython.cast(
-        cython.pointer[uint32_t], reserve(cython.address(tape.names), 4 * (size + 1))
-    )
+    reserve(cython.address(tape.names), size + 1)
+    entries = tape.names.items + tape.names.count
     i: cython.Py_ssize_t
     for i in range(size):
         entries[i] = tape.texts.add_str(names[i])
     entries[size] = owner
     number = tape.spellings.add_raw(cython.cast(cython.p_char, entries), 4 * (size + 1))
-    return number if number < tape.shape_count else _define_shape(tape, owner, names, size)
+    return number if number < tape.shapes.count else _define_shape(tape, owner, names, size)
 
 
 @cython.cfunc
@@ -192,16 +204,15 @@ def _define_shape(
     _define(tape, t.DEFINE_DICT if owner < 0 else t.DEFINE_INSTANCE, size)
     if owner >= 0:
         _define(tape, t.UINT, owner)
-    first: cython.Py_ssize_t = tape.names.size // 4
+    first: cython.Py_ssize_t = tape.names.count
     i: cython.Py_ssize_t
     for i in range(size):
-        _define(tape, t.STR, cython.cast(cython.pointer[uint32_t], tape.names.data)[first + i])
-    shape = extend(cython.address(tape.shapes), cython.sizeof(Shape))
-    cython.cast(cython.pointer[Shape], shape)[0] = Shape(owner, first, size)
-    room = extend(cython.address(tape.name_objects), size * cython.sizeof(Objects))
+        _define(tape, t.STR, tape.names.items[first + i])
+    reserve(cython.address(tape.name_objects), size)
+    number: cython.Py_ssize_t = extend(cython.address(tape.shapes), 1)
+    tape.shapes.items[number] = TapeShape(owner, first, size)
     for i in range(size):
-        cython.cast(Objects, room)[i] = names[i]
+        tape.name_objects.items[first + i] = names[i]
         Py_XINCREF(names[i])
-    tape.names.size += 4 * size
-    tape.shape_count += 1
-    return tape.shape_count - 1
+    tape.names.count = tape.name_objects.count = first + size
+    return number

@@ -77,7 +77,7 @@ cdef extern from "Python.h":
 
     const int PY_MINOR_VERSION
     const unsigned long Py_TPFLAGS_MANAGED_DICT
-    const Py_ssize_t POINTER "SIZEOF_VOID_P"
+    const Py_ssize_t POINTER_SIZE "SIZEOF_VOID_P"
 
     bint PyTuple_Check(PyObject*)
     double PyFloat_AS_DOUBLE(PyObject*)
@@ -100,3 +100,6 @@ cdef extern from "Python.h":
 
 ctypedef PyObject* Object
 ctypedef PyObject** Objects
+
+cdef inline Objects tuple_items(Object sequence) noexcept:
+    return (<PyTupleObject*>sequence).ob_item

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t
 
-from graphexport.codec.cpython.layout cimport Object, Objects, PyDictValues
+from graphexport.cpython.layout cimport Object, Objects, PyDictValues
 
 cdef enum:
     NEWEST_KNOWN = 15  # the last minor version whose headers these layouts were checked against

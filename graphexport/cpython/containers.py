@@ -3,8 +3,8 @@
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
+import cython.cimports.graphexport.cpython.layout as py
+from cython.cimports.graphexport.cpython.layout import Object, Objects
 
 
 @cython.cfunc

@@ -8,9 +8,9 @@ one. Where the array lies is private to each version of CPython; an unknown one 
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.codec.cpython.layout as py
-from cython.cimports.graphexport.codec.cpython.attributes import NEWEST_KNOWN, Array, Order
-from cython.cimports.graphexport.codec.cpython.layout import Object, Objects
+import cython.cimports.graphexport.cpython.layout as py
+from cython.cimports.graphexport.cpython.attributes import NEWEST_KNOWN, Array, Order
+from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.libc.stdint import uint8_t
 
 INLINE_VALUES_FLAG = cython.declare(cython.ulonglong, 1 << 2)  # of a type, from 3.13 on
