@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGE = "graphexport"
 # The package's face, and what `python -m` runs.
 OUTSIDE = {"__init__", "__main__", "_built"}
-MOST_MODULES = {"store": 22}
+MOST_MODULES = {"store": 23}
 USUAL_MOST_MODULES = 15
 
 

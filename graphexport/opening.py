@@ -9,7 +9,8 @@ from graphexport.limits import Limits
 from graphexport.model.classes import Types
 from graphexport.store.reader import Reader
 from graphexport.store.sinks import HandleSink
-from graphexport.store.source import PATH_TYPES, Source, Target
+from graphexport.store.source import PATH_TYPES, Source, Target, checked_handle
+from graphexport.store.values import next_value
 from graphexport.store.writer import FLUSH_AFTER, Key, Writer
 from graphexport.wire.frames import VALUE_FRAME
 
@@ -67,8 +68,16 @@ def load(
     limits: Limits | None = None,
     partial: bool = False,
 ) -> Any:
-    """Read the value of a `dump`, or the list of an item file's items."""
-    source = Source(target)
+    """Read the value of a `dump`, or the list of an item file's items.
+
+    A handle gives its next value, and is left before the one that follows.
+    """
+    already_read = b""
+    if not partial and not isinstance(target, PATH_TYPES):
+        already_read, is_value = next_value(checked_handle(target))
+        if is_value:
+            return loads(already_read, types, unknown, limits)
+    source = Source(target, already_read)
     try:
         if not partial and _is_one_value(source):
             return loads(source.read(0, source.size), types, unknown, limits)

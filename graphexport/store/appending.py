@@ -55,7 +55,10 @@ class Earlier:
         self._loaded = set()
         self._singles = {}
         self._due = []
-        stretches = catalog.fingerprints if catalog.current else []
+        runs = [
+            n for n, key in enumerate(catalog.keyed_by, 1) if key is not None and key == self.key
+        ]
+        stretches = [one for n in runs if catalog.current for one in catalog.fingerprints_of(n)]
         self._fingerprints = FingerprintTable(b"".join(data for _, data in stretches))
         self._ordinals = [ordinal for ordinal, _ in stretches]
         counts = (len(data) // FINGERPRINT_SIZE for _, data in stretches)
@@ -63,11 +66,11 @@ class Earlier:
 
         sink.origin = layout.whole
         if layout.runs and not layout.runs[-1].closed:
-            self._close_last_run(sink, stretches, level)
+            self._close_last_run(sink, level)
 
     def unlisted(self) -> Iterator[int]:
         """Superseded items that a reader could not learn of from the indexes."""
-        if not self._catalog.lists_replaced:
+        if not self._catalog.lists_replaced and not self._catalog.is_mixed:
             for block in self._catalog.blocks:
                 flags = enumerate(block.live or b"", block.ordinal)
                 yield from (ordinal for ordinal, live in flags if not live)
@@ -105,7 +108,14 @@ class Earlier:
             if kind == BLOCK:
                 place = (offset, end, count, first, self.stored + first)
                 blocks.append(
-                    Block(*place, len(self._catalog.bases), own.start.run, self.key, False)
+                    Block(
+                        *place,
+                        len(self._catalog.bases),
+                        own.start.run,
+                        self.key,
+                        False,
+                        keyed_by=self.key,
+                    )
                 )
                 first += count
         self._due += [(block, range(block.count)) for block in blocks]
@@ -118,9 +128,7 @@ class Earlier:
         for at, key in zip(places, keys, strict=True):
             table.put(key, block.ordinal + at, digests.of(items[at]), sources[at])
 
-    def _close_last_run(
-        self, sink: FileSink, stretches: list[tuple[int, bytes]], level: int
-    ) -> None:
+    def _close_last_run(self, sink: FileSink, level: int) -> None:
         """Give a killed run its index, so that nobody has to scan it again."""
         catalog = self._catalog
         run = catalog.runs[-1]
@@ -128,14 +136,18 @@ class Earlier:
             return
         out = RunFrames(sink, run.start, list(run.frames), level)
         out.class_names, out.linked = catalog.class_names, run.linked
-        out.add_fingerprints(b"".join(data for at, data in stretches if at >= catalog.bases[-2]))
+        if run.start.key is not None:
+            stretches = catalog.fingerprints_of(len(catalog.runs))
+            out.add_fingerprints(b"".join(data for _, data in stretches))
         out.add_index(None, None)
         sink.origin = out.frames[-1].end
 
 
 def _agreed_key(key: KeySource, catalog: Catalog) -> KeySource:
-    if key is None or key == catalog.key:
+    if key is None:
         return catalog.key
+    if key in catalog.keyed_by:
+        return key
     if catalog.key is None and not catalog.blocks:
         return key
     theirs, ours = (

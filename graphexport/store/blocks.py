@@ -12,10 +12,10 @@ from uuid import UUID
 
 from graphexport.codec.decode.decoder import decode_block
 from graphexport.errors import ExportError, FormatError, GraphExportError, LimitError
-from graphexport.limits import Limits
+from graphexport.limits import Limits, MemoryBudget
 from graphexport.model import Classes
 from graphexport.store.aliases import Links, check_aliases
-from graphexport.store.keys import key_bytes, with_fields
+from graphexport.store.keys import NO_KEY, key_bytes, optional_key, with_fields
 from graphexport.store.records import Items, KeySource, unpack_table
 from graphexport.store.source import Source
 
@@ -46,6 +46,8 @@ class Block:
     live: bytearray | None = None
     """A flag for each item, once some are superseded."""
     live_count: int = 0
+    keyed_by: KeySource = None
+    """`key` or, for a run that names none, the key field of the file before it."""
 
     def current(self, values: list[Any]) -> list[Any]:
         """Those of one value for each item that belong to current items."""
@@ -114,18 +116,20 @@ class BlockReader:
             return self._source.payload(block.offset, block.end)
         return self.record(block).payload
 
-    def value(self, block: Block) -> Any:
+    def value(self, block: Block, budget: MemoryBudget | None = None) -> Any:
         with locating(block.offset):
-            return decode_block(self.payload(block), self._classes, self._limits, lone=True)[0][0]
+            return decode_block(
+                self.payload(block), self._classes, self._limits, lone=True, budget=budget
+            )[0][0]
 
-    def items(self, block: Block, count: int = -1) -> list[Any]:
+    def items(self, block: Block, count: int = -1, budget: MemoryBudget | None = None) -> list[Any]:
         """At least the first `count` items, current or not, with no regard to other blocks."""
         if not block.lone:
-            return self._decode(block, self.record(block), count)[0]
+            return self._decode(block, self.record(block), count, budget)[0]
         spare, self.spare = self.spare, None
         if spare is not None:
             return spare
-        value = self.value(block)
+        value = self.value(block, budget)
         return value if type(value) is list else [value]
 
     def group(self, payload: bytes) -> list[Any] | None:
@@ -135,14 +139,19 @@ class BlockReader:
         except GraphExportError:
             return None
 
-    def stream(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, list[Any]]]:
+    def stream(
+        self, blocks: Sequence[Block], budget: MemoryBudget | None = None
+    ) -> Iterator[tuple[Block, list[Any]]]:
         """Each block with all its items. A node that blocks share is held until its last use."""
         links = Links()
         for block in reversed(blocks if len(blocks) > 1 else ()):
             if block.linked:
                 links.plan(block, self.aliases(block, self.record(block)))
         for block in _collecting(blocks):
-            yield block, self._linked_items(block, links) if block in links else self.items(block)
+            if block in links:
+                yield block, self._linked_items(block, links, budget)
+            else:
+                yield block, self.items(block, -1, budget)
 
     def notes(self, block: Block, items: list[Any] | None) -> Notes:
         """Keys and provenance. A key in a field is taken from `items`, which must be Records."""
@@ -152,8 +161,10 @@ class BlockReader:
             keys, sources, times = unpack_table(data, types, self._limits, block.count)
             if tuple in map(type, keys):
                 self.key_bytes(block, [key for key in keys if type(key) is tuple])
-            if block.key is None:
+            if block.keyed_by is None:
                 keys = [None] * block.count
+            elif block.key is None:
+                keys = [optional_key(item, block.keyed_by) for item in items or self.items(block)]
             elif None in keys:
                 keys = with_fields(keys, items or self.items(block), block.key)
         if True in sources:
@@ -162,7 +173,7 @@ class BlockReader:
 
     def key_bytes(self, block: Block, keys: list[Any]) -> list[bytes]:
         with locating(block.offset):
-            return list(map(key_bytes, keys))
+            return [NO_KEY if key is None else key_bytes(key) for key in keys]
 
     def aliases(self, block: Block, record: Items) -> list[list[int]]:
         """Three columns: node, home block and home node."""
@@ -171,11 +182,11 @@ class BlockReader:
             check_aliases(table, block.first)
         return table
 
-    def _linked_items(self, block: Block, links: Links) -> list[Any]:
+    def _linked_items(self, block: Block, links: Links, budget: MemoryBudget | None) -> list[Any]:
         record = self.record(block)
         with locating(block.offset):
             known, keep = links.enter(block, self.aliases(block, record))
-        items, kept = self._decode(block, record, -1, known, keep)
+        items, kept = self._decode(block, record, -1, budget, known, keep)
         links.leave(kept)
         return items
 
@@ -184,12 +195,21 @@ class BlockReader:
         block: Block,
         record: Items,
         count: int,
+        budget: MemoryBudget | None,
         known: dict[int, Any] | None = None,
         keep: Sequence[int] = (),
     ) -> tuple[list[Any], dict[int, Any]]:
         with locating(block.offset):
             items, kept = decode_block(
-                record.payload, self._classes, self._limits, count, known, keep, block.ordinal
+                record.payload,
+                self._classes,
+                self._limits,
+                count,
+                known,
+                keep,
+                block.ordinal,
+                False,
+                budget,
             )
             if len(items) != (block.count if count < 0 else count):
                 raise FormatError(f"it should hold {block.count:,} items, not {len(items):,}")

@@ -4,6 +4,7 @@ An item's ordinal is the number of items stored before it, superseded ones inclu
 """
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, chain
@@ -20,6 +21,7 @@ from graphexport.store.blocks import (
     check_count,
     locating,
 )
+from graphexport.store.keys import NO_KEY
 from graphexport.store.layout import Frame, Layout, RunLayout
 from graphexport.store.records import BLOCK, KEYS, SEEN, Keys, KeySource, RecordsOnly, Seen
 from graphexport.store.records import unpack_table as unpack
@@ -60,21 +62,23 @@ class Catalog:
         self.blocks: list[Block] = []
         self.bases = [0]
         """The ordinal at which each run starts, and then the total."""
-        self.holds_list = False
-        """Whether the first run is a lone value, and that a list."""
+        self.lists: set[int] = set()
+        """The runs that are a lone value, and that a list."""
+        self.key: KeySource = None
+        """That of the first run which has one."""
+        self.keyed_by: list[KeySource] = []
+        """For each run, what its items are keyed by."""
         for number, run in enumerate(self.runs, 1):
             self._add_run(number, run)
         self._has_searched = False
         self._ordinals = [block.ordinal for block in self.blocks]
-        self._keyed = [n for n, run in enumerate(self.runs, 1) if run.start.key is not None]
-
-    @property
-    def key(self) -> KeySource:
-        return self.runs[self._keyed[-1] - 1].start.key if self._keyed else None
+        self._keyed = [n for n, key in enumerate(self.keyed_by, 1) if key is not None]
+        self.is_mixed = any(self.runs[n - 1].start.key != self.key for n in self._keyed)
+        """Whether some run has another key than the file, or takes the file's without naming it."""
 
     @cached_property
     def class_names(self) -> set[str]:
-        names = set(self._records.met) if self.runs and self.runs[0].holds_value else set()
+        names = set(self._records.met) if any(run.holds_value for run in self.runs) else set()
         tables = {table: run for run in self.runs for table in run.class_tables}
         for table, run in tables.items():
             with locating(run.frames[0].offset):
@@ -87,7 +91,7 @@ class Catalog:
         if not self._keyed:
             return True
         run, base = self.runs[self._keyed[-1] - 1], self.bases[self._keyed[-1] - 1]
-        knew_the_file = run.start.base == base and not self.damaged
+        knew_the_file = run.start.base == base and not self.damaged and not self.is_mixed
         return knew_the_file and run.end is not None and run.end.replaced is not None
 
     @cached_property
@@ -117,11 +121,12 @@ class Catalog:
 
     def replaced_by_keys(self) -> Iterator[list[int]]:
         """The same, found by reading every key."""
-        table = KeyTable()
+        tables: defaultdict[KeySource, KeyTable] = defaultdict(KeyTable)
         for block in self.blocks:
-            if block.key is not None:
+            if block.keyed_by is not None:
+                table = tables[block.keyed_by]
                 keys = enumerate(self.keys(block), block.ordinal)
-                earlier = (table.put(key, ordinal) for ordinal, key in keys)
+                earlier = (table.put(key, ordinal) for ordinal, key in keys if key != NO_KEY)
                 yield sorted(ordinal for ordinal in earlier if ordinal >= 0)
 
     def keys(self, block: Block) -> list[bytes]:
@@ -152,7 +157,9 @@ class Catalog:
         return list(self._read_fingerprints())
 
     def _read_fingerprints(self) -> Iterator[tuple[int, bytes]]:
-        return chain.from_iterable(map(self.fingerprints_of, self._keyed))
+        # Where two fields have the same key, a lookup finds that of the file's own.
+        runs = sorted(self._keyed, key=lambda number: self.keyed_by[number - 1] != self.key)
+        return chain.from_iterable(map(self.fingerprints_of, runs))
 
     def fingerprints_of(self, number: int) -> Iterator[tuple[int, bytes]]:
         run, ordinal = self.runs[number - 1], self.bases[number - 1]
@@ -235,24 +242,32 @@ class Catalog:
                 f"run {number} follows {start.base:,} items, but the file has {base:,} before it",
                 offset=offset,
             )
+        self.key = start.key if self.key is None else self.key
+        keyed_by = self.key if start.key is None and isinstance(self.key, str) else start.key
+        self.keyed_by.append(keyed_by)
         if run.holds_value:
-            self._add_value(run)
+            self._add_value(number, run, keyed_by)
         for kind, offset, end, count, first in run.frames:
             if kind == BLOCK and count:
                 if count > self.limits.expansion * (end - offset):
                     with locating(offset):
                         check_count(count, end - offset, self.limits)
                 place = (offset, end, count, first, base + first, number, start.run)
-                self.blocks.append(Block(*place, start.key, run.linked, False, None, count))
+                self.blocks.append(
+                    Block(*place, start.key, run.linked, False, None, count, keyed_by)
+                )
         self.bases.append(base + run.stored)
 
-    def _add_value(self, run: RunLayout) -> None:
+    def _add_value(self, number: int, run: RunLayout, keyed_by: KeySource) -> None:
         """Only decoding a lone value tells how many items it makes."""
-        block = Block(0, run.frames[0].end, 0, 0, 0, 1, -1, None, False, lone=True)
+        place = (run.frames[0].offset, run.frames[0].end, 0, 0, self.bases[-1], number, -1)
+        block = Block(*place, None, False, lone=True, keyed_by=keyed_by)
         value = self.stored.value(block)
-        self.holds_list = type(value) is list
-        self.stored.spare = value if self.holds_list else [value]
-        run.stored = block.count = block.live_count = len(self.stored.spare)
+        if type(value) is list:
+            self.lists.add(number)
+        items = value if type(value) is list else [value]
+        self.stored.spare = items if len(self.runs) == 1 else None
+        run.stored = block.count = block.live_count = len(items)
         self.blocks += [block] if block.count else []
 
     def _ordinals_from(self, gaps: list[int], number: int) -> list[int]:

@@ -73,7 +73,7 @@ def changes(
         return not same_file or len(new.runs) in (block.run, last)
 
     latest = None
-    if field is not None or len({block.key is None for block in new.current}) > 1:
+    if field is not None or new.is_mixed or len({block.key is None for block in new.current}) > 1:
         latest = KeyTable()  # Only here can several current items have one key.
         for one in keyed(new, 1):
             latest.put(one.data, one.ordinal)
@@ -123,8 +123,13 @@ def _keyed(
                 key = plain_key(field_of(items[at], field))
             if key is None:
                 raise ExportError(f"item {position}: the key field {field!r} is missing or None")
-            shown = HIDDEN if not hidden and is_hidden(items[at], field or block.key) else key
-            yield _Keyed(block, block.ordinal + at, shown, key_bytes(key), items[at], digests)
+            shown = HIDDEN if not hidden and is_hidden(items[at], field or block.keyed_by) else key
+            # Keys of different fields never meet, and neither do a key and a position.
+            is_usual = field is not None or (keys[at] is not None and block.keyed_by == catalog.key)
+            space = b"" if is_usual else key_bytes((keys[at] is None or block.keyed_by,))
+            yield _Keyed(
+                block, block.ordinal + at, shown, space + key_bytes(key), items[at], digests
+            )
             position += 1
         progress(position, (lap + block.end / catalog.source.size) / 4)
 

@@ -50,7 +50,7 @@ def unpack_record(frame: bytes, offset: int) -> AnyRecord:
     """Check the frame that is at `offset` in its file, and the type of each of its fields."""
     kind, content = unpack_whole(frame, offset)
     if kind == VALUE_FRAME:
-        raise FormatError("a lone value may only start a file", offset=offset)
+        raise FormatError("a value stands where a record should", offset=offset)
     if find_triple(MAGIC, frame, 1, 1) >= 0:
         content = bytes(content).replace(_ESCAPED_MAGIC, MAGIC)
     try:

@@ -59,7 +59,11 @@ class HotBlocks:
         """None where the items share so much that they would be far larger apart."""
         stored, limits = self._catalog.stored, self._catalog.limits
         items = stored.items(block)
-        keys = [] if block.key is None else stored.key_bytes(block, stored.notes(block, items).keys)
+        keys = (
+            []
+            if block.keyed_by is None
+            else stored.key_bytes(block, stored.notes(block, items).keys)
+        )
         size = sum(map(len, keys)) + _BYTES_AN_OBJECT * (len(keys) + len(items) // GROUP)
         room = min(_MOST_BYTES // 2, limits.expansion * (block.end - block.offset))
         payloads = []

@@ -10,6 +10,8 @@ from graphexport.model import Record, stand_in
 from graphexport.model.views import kind_of
 
 MAX_KEY_BYTES = 16_384
+NO_KEY = b"\xff"
+"""Stands for the bytes of a missing key. No key has these."""
 
 # By name, to import none of these modules. Each is written as its `str`.
 _TAGS = {
@@ -50,6 +52,16 @@ def with_fields(keys: list[Any], items: list[Any], field: Any) -> list[Any]:
             if type(key) is not str and type(key) is not int:
                 raise FormatError(f"an item's key field {field!r} holds no text or integer")
     return filled
+
+
+def optional_key(item: Any, field: Any) -> Any:
+    """The key of an item that no writer has checked for one; None if it has none that is valid."""
+    try:
+        key = plain_key(field_of(item, field))
+        key_bytes(key)
+    except ExportError:
+        return None
+    return key
 
 
 def plain_key(key: Any) -> Any:

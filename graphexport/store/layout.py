@@ -23,7 +23,13 @@ from graphexport.store.records import (
     Start,
 )
 from graphexport.store.source import Source
-from graphexport.wire.frames import SIGNATURE, VALUE_FRAME, CutShortError, check_signature
+from graphexport.wire.frames import (
+    CHECK_SIZE,
+    SIGNATURE,
+    VALUE_FRAME,
+    CutShortError,
+    check_signature,
+)
 
 _LATEST_TIME = 250_000_000_000_000_000
 """Microseconds since 1970, in the year 9892."""
@@ -97,8 +103,8 @@ class Layout:
 def read_layout(source: Source) -> Layout:
     """Walk back through the indexes, and scan only the runs that have none."""
     layout = Layout(whole=source.size)
-    floor = _read_value_frame(source, layout)
-    if layout.damage or source.read(0, len(SIGNATURE)) != SIGNATURE:
+    floor = _read_leading_values(source, layout)
+    if source.read(floor, floor + len(SIGNATURE)) != SIGNATURE and not 0 < floor == source.size:
         return scan_layout(source)
     stop, later_runs = source.size, []
     while stop > floor:
@@ -120,14 +126,7 @@ def read_layout(source: Source) -> Layout:
 
 def scan_layout(source: Source) -> Layout:
     """Check every frame, and keep those that are sound."""
-    layout = Layout()
-    floor = _read_value_frame(source, layout)
-    if floor and not layout.damage:
-        try:
-            source.payload(0, floor)
-        except FormatError as error:
-            layout = Layout(damage=[error])
-    _scan(source, floor, source.size, layout)
+    layout = _scan(source, 0, source.size, Layout())
     if not source.size:
         layout.cut = FormatError("the file is empty", offset=0)
     elif layout.damage and not layout.runs:
@@ -139,23 +138,26 @@ def index_of(frames: list[Frame]) -> bytes:
     return b"".join(FRAME_ENTRY.pack(frame.kind, frame.size, frame.rows) for frame in frames)
 
 
-def _read_value_frame(source: Source, layout: Layout) -> int:
-    """Return where a leading value ends. It may hold signatures, so no search may enter it."""
+def _read_leading_values(source: Source, layout: Layout) -> int:
+    """Return where they end. A value may hold signatures, so no search may enter it."""
+    start = 0
+    while start < (end := _value_end(source, start, source.size)) <= source.size:
+        _add_value(layout, start, end)
+        start = end
+    return start
+
+
+def _value_end(source: Source, start: int, stop: int) -> int:
+    """Where the value frame at `start` says that it ends; or `start`, if there is none."""
     try:
-        kind, end = source.header(0, source.size)
+        kind, end = source.header(start, stop)
     except FormatError:
-        return 0
-    if kind != VALUE_FRAME:
-        return 0
-    if end > source.size:
-        layout.damage.append(
-            FormatError(
-                f"the file ends {end - source.size} bytes before its value does", offset=source.size
-            )
-        )
-        return source.size
-    layout.runs.append(RunLayout(Start(-1, 0, 0, None, 0), [Frame(kind, 0, end)]))
-    return end
+        return start
+    return end if kind == VALUE_FRAME else start
+
+
+def _add_value(layout: Layout, start: int, end: int) -> None:
+    layout.runs.append(RunLayout(Start(-1, 0, 0, None, 0), [Frame(VALUE_FRAME, start, end)]))
 
 
 def _indexed_run(source: Source, floor: int, stop: int) -> RunLayout | None:
@@ -200,22 +202,52 @@ def _check_start(record: Start | End, offset: int) -> None:
         raise FormatError("this run's key or time is invalid", offset=offset)
 
 
-def _pieces(
-    source: Source, start: int, stop: int
-) -> Iterator[tuple[int, int, int, AnyRecord | FormatError]]:
-    """Split a range at each signature; yield each piece's kind, extent and content."""
+def _pieces(source: Source, start: int, stop: int) -> Iterator[tuple[int, int, int, Any]]:
+    """Split a range at each signature outside a value. Yield each piece's kind and extent, and its
+    record or its error; a sound value has None."""
     while start < stop:
+        if (end := _value_end(source, start, stop)) > start:
+            yield VALUE_FRAME, start, min(end, stop), _value_fault(source, start, end, stop)
+            start = end
+            continue
         limit = source.find(SIGNATURE, start + 1, stop)
         while start < limit:
-            kind, end = 0, limit
             try:
-                kind, claimed = source.header(start, limit)
-                end = min(claimed, limit)
-                yield kind, start, end, source.record(start, end)
+                kind, end, content = _read_piece(source, start, limit)
             except FormatError as error:
-                yield kind, start, limit, error
-                end = limit
+                kind, end, content = 0, limit, _zeroed_tail(source, start, limit) or error
+            yield kind, start, end, content
             start = end
+
+
+def _read_piece(source: Source, start: int, limit: int) -> tuple[int, int, Any]:
+    kind, end = source.header(start, limit)
+    return kind, end, source.record(start, min(end, limit))
+
+
+def _value_fault(source: Source, start: int, end: int, stop: int) -> FormatError | None:
+    if end > stop:
+        return FormatError(f"the file ends {end - stop} bytes before its value does", offset=stop)
+    try:
+        source.payload(start, end)
+    except FormatError as error:
+        return error
+    return None
+
+
+def _zeroed_tail(source: Source, start: int, limit: int) -> CutShortError | None:
+    """After a power cut, a file may have its new length but zeros in place of its last bytes."""
+    end = source.end_before_zeros(start, limit)
+    # Fewer zeros than a check has could be one flipped bit in a frame that was written whole.
+    if end > start and limit - end < CHECK_SIZE:
+        return None
+    try:
+        _read_piece(source, start, end)
+    except CutShortError:
+        return CutShortError(f"the file ends in {limit - end:,} zeros", offset=end)
+    except FormatError:
+        pass
+    return None
 
 
 def _scan(source: Source, start: int, stop: int, layout: Layout) -> Layout:
@@ -227,15 +259,17 @@ def _scan(source: Source, start: int, stop: int, layout: Layout) -> Layout:
             layout.whole = offset
             continue
         # A kill tears only the last frame of a run.
-        if torn and type(content) is not Start:
-            layout.damage.append(
-                FormatError("the next frame starts inside this one", offset=torn.offset)
-            )
+        if torn and kind not in (START, VALUE_FRAME):
+            fault = FormatError("the next frame starts inside this one", offset=torn.offset)
+            layout.damage.append(fault)
         torn, layout.whole = None, stop
         try:
             if isinstance(content, FormatError):
                 raise content
-            _add_frame(layout, Frame(kind, offset, end), content)
+            if kind == VALUE_FRAME:
+                _add_value(layout, offset, end)
+            else:
+                _add_frame(layout, Frame(kind, offset, end), content)
         except FormatError as error:
             layout.damage.append(error)
     layout.cut = torn

@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from typing import Any, NamedTuple, Self
 
 from graphexport.errors import ExportError, FormatError, GraphExportError
-from graphexport.limits import DEFAULT_LIMITS, Limits, checked
+from graphexport.limits import DEFAULT_LIMITS, Limits, MemoryBudget, checked
 from graphexport.model import Classes
 from graphexport.model.classes import Types
 from graphexport.store.blocks import Block, BlockReader
@@ -152,7 +152,7 @@ class Reader:
         if isinstance(index, slice):
             positions = range(size)[index]
             direction = 1 if positions.step > 0 else -1
-            return list(chain.from_iterable(self.batches(positions[::direction])))[::direction]
+            return self._all_at_once(positions[::direction])[::direction]
         if isinstance(index, str):
             raise TypeError("[] takes a position; look up a key with .get(key)")
         position = operator.index(index)
@@ -173,14 +173,23 @@ class Reader:
         """The items at these positions, from one pass over the blocks that hold them."""
         positions = list(positions)
         ordered = sorted(set(positions))
-        found = dict(zip(ordered, chain.from_iterable(self.batches(ordered)), strict=True))
+        found = dict(zip(ordered, self._all_at_once(ordered), strict=True))
         return [found[position] for position in positions]
 
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[list[Any]]:
         """All items, or those at ascending `positions`, as a list for each block."""
+        return self._batches(positions, None)
+
+    def _all_at_once(self, positions: Sequence[int] | None) -> list[Any]:
+        budget = MemoryBudget(self._limits, self._source.size)
+        return list(chain.from_iterable(self._batches(positions, budget)))
+
+    def _batches(
+        self, positions: Sequence[int] | None, budget: MemoryBudget | None
+    ) -> Iterator[list[Any]]:
         with self.guard:
             if positions is None:
-                for block, items in self._blocks.stream(self.catalog.current):
+                for block, items in self._blocks.stream(self.catalog.current, budget):
                     yield block.current(items)
                     del items  # Or two blocks would be held, while the next is built.
                     self.guard.check()
@@ -192,7 +201,7 @@ class Reader:
                 count = block.place_of(places.positions[-1] - places.offset) + 1
                 decoded = iter([(block, self._blocks.items(block, count))])
             else:
-                decoded = self._blocks.stream(list(wanted))
+                decoded = self._blocks.stream(list(wanted), budget)
             for block, items in decoded:
                 current, places = block.current(items), wanted[block]
                 yield [current[place - places.offset] for place in places.positions]
@@ -218,8 +227,8 @@ class Reader:
 
     def value(self) -> Any:
         """What `gx.load` gives: the value of a `dump`, or the list of an item file's items."""
-        items = list(self)
-        return items[0] if self.holds_value and not self.catalog.holds_list else items
+        items = self._all_at_once(None)
+        return items[0] if self.holds_value and not self.catalog.lists else items
 
     def split(self, items: int) -> list[Part]:
         """Divide the file between blocks, into parts of at least `items` items but for the last."""

@@ -1,14 +1,16 @@
 """Copy a file run by run, with its keys, provenance, class names and sharing."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from graphexport.codec.encode.values import encode_value
 from graphexport.store.blocks import Block
 from graphexport.store.catalog import Catalog
+from graphexport.store.keys import NO_KEY
 from graphexport.store.reader import Reader
-from graphexport.store.records import Start
+from graphexport.store.records import KeySource, Start
 from graphexport.store.runs import RunWriter
 from graphexport.store.sinks import HandleSink
 from graphexport.store.tables import KeyTable
@@ -29,11 +31,13 @@ def rewrite(
     Runs keep their numbers and times. With `history`, superseded versions and sightings stay too.
     """
     catalog = reader.catalog
-    if reader.holds_value:
-        value = catalog.stored.items(catalog.blocks[0]) if catalog.blocks else []
-        file.write(
-            encode_value(value if catalog.holds_list else value[0], level, catalog.limits, True)
-        )
+    if catalog.runs and all(run.holds_value for run in catalog.runs):
+        for number in range(1, len(catalog.runs) + 1):
+            items = [
+                item for block in catalog.blocks_of(number) for item in catalog.stored.items(block)
+            ]
+            value = items if number in catalog.lists else items[0]
+            file.write(encode_value(value, level, catalog.limits, True))
         return
     copy = _Copy(catalog, file, level, history, progress)
     for number in range(1, len(catalog.runs) + 1):
@@ -48,7 +52,7 @@ class _Copy:
     ) -> None:
         self._catalog, self._file, self._level = catalog, file, level
         self._history, self._progress = history, progress
-        self._table = KeyTable()
+        self._tables: defaultdict[KeySource, KeyTable] = defaultdict(KeyTable)
         self._stored = 0
         self._wanted = set(catalog.blocks if history else catalog.current)
         self._last_seen = {} if history else catalog.last_seen()
@@ -58,13 +62,16 @@ class _Copy:
     def start(self, start: Start) -> RunWriter:
         start = start._replace(run=max(start.run, 0), base=self._stored)
         sink = HandleSink(self._file)
-        return RunWriter(sink, start, self._level, self._catalog.limits, self._table)
+        return RunWriter(sink, start, self._level, self._catalog.limits, self._tables[start.key])
 
     def run(self, number: int) -> None:
         catalog = self._catalog
         run = catalog.runs[number - 1]
-        out = self.start(run.start)
         blocks = [block for block in catalog.blocks_of(number) if block in self._wanted]
+        key = catalog.keyed_by[number - 1]
+        if key != run.start.key and any(NO_KEY in catalog.keys(block) for block in blocks):
+            key = None  # The run goes on taking the file's key field, for the items that have it.
+        out = self.start(run.start._replace(key=key))
         for block, items in catalog.stored.stream(blocks):
             # One snapshot, since the block may be a dense graph that `write_all` stored.
             with out.blocks.snapshot():
@@ -77,7 +84,7 @@ class _Copy:
     def _copy_block(self, out: RunWriter, block: Block, items: list[Any]) -> None:
         keys, sources, times = self._catalog.stored.notes(block, items)
         positions = range(block.count) if self._history else block.positions()
-        if block.key is None:
+        if out.out.start.key is None:
             for at in positions:
                 out.store(items[at], sources[at], times[at])
             return

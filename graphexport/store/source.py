@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from graphexport.errors import FormatError
+from graphexport.files.lookahead import seeks_well, take_unread
 from graphexport.files.urls import local_path
 from graphexport.store.framing import unpack_record, unpack_whole
 from graphexport.store.records import AnyRecord
@@ -24,26 +25,22 @@ Target = str | bytes | os.PathLike[str] | IO[bytes] | Any
 PATH_TYPES = (str, bytes, os.PathLike)
 
 _LARGEST_STEP = 1 << 18
-# These say that they can seek, but do it by decompressing from the start.
-_SLOW_SEEKERS = ("gzip", "bz2", "lzma", "zipfile", "zstd")
 
 
 class Source:
     """A file from its current position to its present end. Threads may share it."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, already_read: bytes = b"") -> None:
         self._owned = False
         self._lock = threading.Lock()
         if isinstance(target, PATH_TYPES):
             self._file: Any = io.FileIO(local_path(target))
             self._owned = True
-        elif isinstance(target, io.TextIOBase) or not hasattr(target, "read"):
-            raise TypeError(f"expected a path or a binary file, not {type(target).__name__}")
         else:
-            self._file = target
-        if not _seeks_well(self._file):
-            self._spool()
-        self._origin: int = self._file.tell()
+            self._file = checked_handle(target)
+        if not seeks_well(self._file):
+            self._spool(already_read)
+        self._origin: int = self._file.tell() - len(already_read)
         self._file.seek(0, os.SEEK_END)
         self.size: int = max(self._file.tell() - self._origin, 0)
         # A forked child shares the file's position, which pread leaves alone.
@@ -98,6 +95,13 @@ class Source:
                 return stop - far + found
         return start
 
+    def end_before_zeros(self, start: int, stop: int) -> int:
+        """Where a range ends without its trailing zeros."""
+        for near, far in _steps(stop - start):
+            if rest := self.read(stop - far, stop - near).rstrip(b"\0"):
+                return stop - far + len(rest)
+        return start
+
     def _read_some(self, offset: int, size: int) -> bytes:
         if self._positional:
             return os.pread(self._file.fileno(), size, offset)
@@ -106,23 +110,25 @@ class Source:
             data: bytes = self._file.read(size)
             return data
 
-    def _spool(self) -> None:
+    def _spool(self, already_read: bytes) -> None:
         """Copy a pipe aside: a key's last version, and the index, come at the end."""
         import shutil
         import tempfile
 
         copy = tempfile.SpooledTemporaryFile(1 << 22)  # noqa: SIM115
         try:
+            copy.write(already_read + take_unread(self._file))
             shutil.copyfileobj(self._file, copy)
         finally:
             self.close()
             self._file, self._owned = copy, True
-        copy.seek(0)
+        copy.seek(len(already_read))
 
 
-def _seeks_well(file: Any) -> bool:
-    slow = any(name in _SLOW_SEEKERS for name in type(file).__module__.split("."))
-    return not slow and hasattr(file, "seekable") and bool(file.seekable())
+def checked_handle(file: Any) -> Any:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        raise TypeError(f"expected a path or a binary file, not {type(file).__name__}")
+    return file
 
 
 def _steps(length: int) -> Iterator[tuple[int, int]]:

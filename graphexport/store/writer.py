@@ -24,7 +24,8 @@ import cython
 
 from graphexport.codec.decode.decoder import decode_block
 from graphexport.codec.encode.values import encode_value
-from graphexport.errors import ExportError, GraphExportError, LimitError
+from graphexport.errors import ExportError, GraphExportError, LimitError, StoreError
+from graphexport.files.forks import freeze_in_children
 from graphexport.limits import DEFAULT_LIMITS, Limits, checked
 from graphexport.model import Classes, is_item, stand_in
 from graphexport.paths import format_path
@@ -69,7 +70,8 @@ class Writer:
     _defers: cython.bint
     """No key has come twice in this run, so its new items have needed no digest so far."""
     _clock: Any
-    _pid: Any
+    _is_inherited: cython.bint
+    """This is a forked child, and the run is its parent's."""
 
     _acquire: Any
     _release: Any
@@ -103,7 +105,7 @@ class Writer:
         limits = checked(limits or DEFAULT_LIMITS)
         lock = threading.RLock()
         self._acquire, self._release = lock.acquire, lock.release
-        self._flush_after, self._clock, self._pid = flush_after, clock, os.getpid()
+        self._flush_after, self._clock = flush_after, clock
         self._table, self._digests = KeyTable(), Digests(None, stand_ins)
         stored_key = True if callable(key) else plain_key(key)
         run_id = int.from_bytes(os.urandom(4)) if run_id is None else run_id
@@ -126,6 +128,7 @@ class Writer:
             raise
         self._run, self._store = run, run.store
         _open_writers.add(self)
+        freeze_in_children(self)
 
     @property
     def closed(self) -> bool:
@@ -204,13 +207,16 @@ class Writer:
         """Take the whole run back. Through a handle, which cannot, leave it cut short."""
         self._end(lambda run: self._sink.discard())
 
+    def mark_inherited(self) -> None:
+        self._is_inherited = self._run is not None
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *details: object) -> None:
         if kind is None:
             self.close()
-        else:
+        elif not self._is_inherited:
             with suppress(OSError):  # The exception in flight is the one to hear of.
                 self._end(self._interrupt)
 
@@ -218,12 +224,16 @@ class Writer:
         self._close_forgotten()
 
     def _close_forgotten(self) -> None:
-        # A forked child has a copy of the items that its parent has yet to write.
-        if self._run is not None and self._pid == os.getpid():
+        if self._run is not None and not self._is_inherited:
             self._end(self._interrupt)
 
     @cython.cfunc
     def _enter(self) -> cython.int:
+        if self._is_inherited:  # Checked first, since another thread may have held the lock.
+            raise StoreError(
+                "this writer belongs to the process that opened it, not to a forked child",
+                hint="send the items to that process, or give each process a file of its own",
+            )
         self._acquire()
         if self._busy or self._run is None:
             self._release()

@@ -6,6 +6,7 @@ must follow from the text of the specification, never from graphexport's source.
 """
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -35,6 +36,9 @@ class Entry:
     source: object = None
     fetched_at: object = None
     stored_source: object = None
+
+    def __post_init__(self):
+        self.stored_run = self.run
 
 
 @dataclass
@@ -115,42 +119,57 @@ class File:
     def __init__(self, data):
         self.runs, self.stored, self.seen = [], [], set()
         must(data, "the file is empty")
-        if data[4:5] == b"V":
-            size = read_frame(data)[2]
-            value, data = read_value(data[:size], self.seen), data[size:]
-            self.stored = [Entry(item, 1) for item in (value if type(value) is list else [value])]
-            self.runs.append(Run(None, [], 0, finished=True, closed=True))
-            self.seen.add(("frame", "V"))
         self.scan(data)
-        keys = [
-            ordinal if entry.key is None else key_bytes(entry.key)
-            for ordinal, entry in enumerate(self.stored)
-        ]
+        keys = [self.identity(ordinal, entry) for ordinal, entry in enumerate(self.stored)]
         latest = {key: ordinal for ordinal, key in enumerate(keys)}
         self.entries = [self.stored[ordinal] for ordinal in sorted(latest.values())]
         self.items = [entry.item for entry in self.entries]
 
+    def identity(self, ordinal, entry):
+        """Two items are versions of one if this is equal."""
+        named = [run.start[2] if run.start else None for run in self.runs[: entry.stored_run]]
+        field = named[-1]
+        if field is None:
+            field = next((key for key in named if key is not None), None)
+            with suppress(LookupError, TypeError, Invalid):
+                entry.key = key_field(entry.item, field) if type(field) is str else None
+        return ordinal if entry.key is None else (field, key_bytes(entry.key))
+
     def scan(self, data):
-        before, *rest = data.split(SIGNATURE)
-        pieces = [SIGNATURE + piece for piece in reversed(rest)] + [before]
         torn = False
-        while pieces:
-            if not (piece := pieces.pop()):
-                continue
+        while data:
+            end = data.find(SIGNATURE, 1)
+            piece = data if end < 0 or data[4:5] == b"V" else data[:end]
             try:
-                kind, content, size = read_frame(piece)
+                kind, content, size = self.piece(piece)
             except Torn:
-                torn = True
+                must(piece[4:5] != b"V", "a value is cut short")
+                torn, data = True, data[len(piece) :]
                 self.seen.add(("torn", True))
                 continue
-            must(not torn or kind == b"S", "only a start may follow a torn frame")
-            torn = False
-            self.frame(kind, content, size)
-            pieces.append(piece[size:])
+            must(not torn or kind in b"SV", "only a start or a value may follow a torn frame")
+            if kind == b"V":
+                self.value(read_value(piece[:size], self.seen))
+            else:
+                self.frame(kind, content, size)
+            torn, data = False, data[size:]
         must(not torn and self.runs[-1].closed, "the file is cut short")
 
+    def piece(self, piece):
+        try:
+            return read_frame(piece)
+        except Invalid:
+            if piece.endswith(bytes(4)) or not any(piece):
+                read_frame(piece.rstrip(b"\0"))
+            raise
+
+    def value(self, value):
+        self.runs.append(Run(None, [], len(self.stored), finished=True, closed=True))
+        items = value if type(value) is list else [value]
+        self.stored += [Entry(item, len(self.runs)) for item in items]
+        self.seen.add(("frame", "V"))
+
     def frame(self, kind, content, size):
-        must(kind != b"V", "a value frame must be the first")
         self.seen.add(("frame", kind.decode()))
         if MAGIC in content:
             self.seen.add(("escape", True))
