@@ -110,7 +110,8 @@ def _count_shapes(tape: Tape) -> SizeArray:
     """Count the uses of each shape. The caller releases the result."""
     uses: SizeArray = size_array()
     zeroed(cython.address(uses), tape.shapes.count + 8)
-    words, counts, spare = tape.words.items, uses.items, tape.shapes.count
+    words, counts = tape.words.items, uses.items
+    spare: cython.Py_ssize_t = tape.shapes.count
     i: cython.Py_ssize_t
     for i in range(tape.words.count):
         # Every other token counts for a spare shape, which is quicker than telling them apart.
