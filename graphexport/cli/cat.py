@@ -1,21 +1,19 @@
 """graphexport cat"""
 
-import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import click
 
-from graphexport.cli.common import limit_options
-from graphexport.cli.item_files import open_items, watching
-from graphexport.errors import GraphExportError
+from graphexport.cli.common import limit_options, progress
+from graphexport.cli.item_files import hidden_option, open_items, stored_key
 from graphexport.files.compression import allowed_bytes
 from graphexport.formats import JsonLinesExporter
 from graphexport.limits import Limits
+from graphexport.model.children import is_hidden
 from graphexport.store.reader import Reader
 
 
@@ -42,7 +40,7 @@ def _parse_range(context: click.Context, option: click.Parameter, text: str | No
 @click.option("--fields", metavar="A,B", help="Only these fields.")
 @click.option("--run", type=int, metavar="N", help="The file as of run N; -2 is the last but one.")
 @click.option("--provenance", is_flag=True, help="Add each item's source, fetch time and run.")
-@click.option("--hidden", is_flag=True, help="Also print what a class would leave out or mask.")
+@hidden_option
 @click.option("--refs", is_flag=True, help="Write an item's shared nodes and cycles as $id/$ref.")
 @click.option(
     "--nan",
@@ -82,29 +80,31 @@ def command(
         if options["provenance"]:
             for entry in _entries(reader, keys, chosen):
                 item, key, source, fetched_at, last_run, _ = entry
+                if not options["hidden"] and is_hidden(item, reader.key):
+                    key = None
                 exporter.export_item(
                     item, key=key, source=source, fetched_at=fetched_at, run=last_run
                 )
         elif keys:
-            exporter.export_items(reader.get(_stored_key(reader, key)) for key in keys)
+            exporter.export_items(reader.get(stored_key(reader, key)) for key in keys)
         else:
             batches = reader.batches(chosen if positions else None)
-            for batch in watching(file, batches, len(chosen)):
+            for batch in _with_progress(file, batches, len(chosen)):
                 exporter.export_items(batch)
 
 
 def _entries(reader: Reader, keys: tuple[str, ...], chosen: range) -> Iterator[Any]:
     if not keys:
         return islice(reader.entries(), chosen.start, chosen.stop)
-    wanted = [_stored_key(reader, key) for key in keys]
+    wanted = [stored_key(reader, key) for key in keys]
     return (entry for entry in reader.entries() if entry.key in wanted)
 
 
-def _stored_key(reader: Reader, text: str) -> Any:
-    """The key that `text` spells: itself, or else a number or a list in JSON."""
-    if text in reader:
-        return text
-    with suppress(ValueError, RecursionError):
-        if (key := json.loads(text)) in reader:
-            return tuple(key) if isinstance(key, list) else key
-    raise GraphExportError(f"no item has the key {text}")
+def _with_progress(label: str, batches: Iterator[list[Any]], total: int) -> Iterator[list[Any]]:
+    """Show progress, unless the items themselves are going to the terminal."""
+    done = 0
+    with progress(label, shown=not sys.stdout.isatty()) as show:
+        for batch in batches:
+            yield batch
+            done += len(batch)
+            show(done, done / total)

@@ -5,8 +5,9 @@ import os
 import click
 
 from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress
-from graphexport.cli.item_files import counted, level_option, open_items, output
+from graphexport.cli.item_files import level_option, open_items, output
 from graphexport.limits import Limits
+from graphexport.report.text import counted
 from graphexport.store.rewrite import rewrite
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from graphexport.cli.common import json_option, limit_options, print_json, progress
-from graphexport.formats import OptionError, read_value
+from graphexport.formats import read_value
 from graphexport.limits import Limits
 from graphexport.report.compare.comparison import compare
 from graphexport.report.compare.plot import picture_format
@@ -49,10 +49,7 @@ def command(
     options = {"encoding": input_encoding, "project": project}
     given = {name: value for name, value in options.items() if value}
     with progress("Comparing") as show:
-        try:
-            value = read_value(source, input_format, limits=limits, **given)
-        except OptionError as error:
-            raise click.UsageError(str(error)) from None
+        value = read_value(source, input_format, limits=limits, **given)
         items = len(value) if type(value) is list else 1
         comparison = compare(
             value, level, limits=limits, progress=lambda done, total: show(items, done / total)

@@ -76,7 +76,7 @@ def command(
 
 
 def _opened(path: str, limits: Limits, run: int | None) -> Reader:
-    """There may be two files, so a fault names its own."""
+    """There may be two files, so an error says which one is at fault."""
     try:
         return open_items(path, limits, run=run)
     except FormatError as error:

@@ -12,22 +12,21 @@ import click
 from graphexport.api import dumps
 from graphexport.cli import item_files
 from graphexport.cli.common import json_option, limit_options, print_json, tell
-from graphexport.cli.inspect import item_at
 from graphexport.files.compression import split_name
-from graphexport.formats import OptionError, read_value
+from graphexport.formats import read_value
 from graphexport.limits import Limits
 from graphexport.report.draw.picture import MAX_NODES, MAX_ROWS, draw
 from graphexport.report.text import counted
 from graphexport.store.reader import Reader
 
 FORMATS = ("dot", "svg", "png")
-_ABSENT = object()
 
 
 @click.command("graph")
 @click.argument("path", metavar="FILE")
 @click.option("--item", type=int, metavar="N", help="Start at this item, counted from 0.")
 @click.option("--key", help="Start at the item with this key.")
+@click.option("--from", "input_format", metavar="FORMAT", help="Read FILE as this format.")
 @click.option("-o", "--output", metavar="PICTURE", help="Write to this .dot, .svg or .png file.")
 @click.option(
     "--format",
@@ -47,16 +46,19 @@ _ABSENT = object()
     default=MAX_ROWS,
     help=f"Show this many fields of a node, and all with an arrow (default: {MAX_ROWS}).",
 )
+@item_files.hidden_option
 @json_option
 @limit_options
 def command(
     path: str,
     item: int | None,
     key: str | None,
+    input_format: str | None,
     output: str | None,
     picture_format: str | None,
     max_nodes: int,
     max_rows: int,
+    hidden: bool,
     as_json: bool,
     limits: Limits,
 ) -> None:
@@ -79,8 +81,8 @@ def command(
         raise click.UsageError(f"{picture_format} needs Graphviz's dot; install it, or write .dot")
     if picture_format == "png" and output in (None, "-") and sys.stdout.isatty():
         raise click.UsageError("png is binary; give --output, or send it to a pipe")
-    with _open(path, limits) as reader:
-        picture = draw(_start(reader, item, key), max_nodes, max_rows)
+    with _open(path, input_format, limits) as reader:
+        picture = draw(_start(reader, item, key), max_nodes, max_rows, hidden)
     if as_json:
         print_json(picture.as_dict())
         return
@@ -98,25 +100,19 @@ def _format_of(output: str | None) -> str:
     return "dot" if suffix == "gv" else suffix
 
 
-def _open(path: str, limits: Limits) -> Reader:
-    target: Any = sys.stdin.buffer if path == "-" else path
-    if split_name(path)[1:] not in (("gx", ""), ("partial", ""), ("", "")):
-        try:
-            target = io.BytesIO(dumps(read_value(path, limits=limits), 0, limits=limits))
-        except OptionError as error:
-            raise click.UsageError(str(error).partition(";")[0]) from None
-    return Reader(target, unknown="record", limits=limits)
+def _open(path: str, input_format: str | None, limits: Limits) -> Reader:
+    if not input_format and split_name(path)[1:] in (("gx", ""), ("partial", ""), ("", "")):
+        return item_files.open_items(path, limits)
+    value = read_value(path, input_format, limits=limits)
+    return item_files.open_items(io.BytesIO(dumps(value, 0, limits=limits)), limits)
 
 
 def _start(reader: Reader, item: int | None, key: str | None) -> Any:
-    if key is None:
-        return reader.value() if item is None and reader.holds_value else item_at(reader, item or 0)
-    found = reader.get(key, _ABSENT)
-    if found is _ABSENT and key.removeprefix("-").isdecimal() and len(key) < 1000:
-        found = reader.get(int(key), _ABSENT)
-    if found is _ABSENT:
-        raise click.UsageError(f"no item has the key {key!r}")
-    return found
+    if key is not None:
+        return reader.get(item_files.stored_key(reader, key))
+    if item is None and reader.holds_value:
+        return reader.value()
+    return item_files.item_at(reader, item or 0)
 
 
 def _render(dot: str, picture_format: str) -> bytes:

@@ -1,14 +1,14 @@
 """graphexport inspect"""
 
-import sys
 from typing import Any
 
 import click
 
 from graphexport.cli.common import json_option, limit_options, print_json, progress
+from graphexport.cli.item_files import hidden_option, item_at, open_items
 from graphexport.limits import Limits
+from graphexport.report.graph import Graph
 from graphexport.report.inspect.inspection import SAMPLE, TOP, describe, inspect
-from graphexport.report.walk import Graph
 from graphexport.store.reader import Reader
 
 
@@ -16,7 +16,9 @@ from graphexport.store.reader import Reader
 @click.argument("path", metavar="FILE")
 @click.option("--serial", is_flag=True, help="Print the walk instead, a line for each item.")
 @click.option("--item", type=int, metavar="N", help="With --serial: only this item, from 0.")
-@click.option("--top", type=click.IntRange(1), default=TOP, help=f"Rows a table (default: {TOP}).")
+@click.option(
+    "--top", type=click.IntRange(1), default=TOP, help=f"Rows in a table (default: {TOP})."
+)
 @click.option(
     "--sample",
     type=click.IntRange(0),
@@ -24,6 +26,7 @@ from graphexport.store.reader import Reader
     help=f"Items to look for classes and sharing in; 0 for all (default: {SAMPLE:,}).",
 )
 @click.option("--partial", is_flag=True, help="Look at the intact part of a damaged file.")
+@hidden_option
 @json_option
 @limit_options
 def command(
@@ -33,6 +36,7 @@ def command(
     top: int,
     sample: int,
     partial: bool,
+    hidden: bool,
     as_json: bool,
     limits: Limits,
 ) -> None:
@@ -48,14 +52,13 @@ def command(
     """
     if item is not None and not serial:
         raise click.UsageError("--item goes with --serial")
-    target = sys.stdin.buffer if path == "-" else path
-    with Reader(target, unknown="record", partial=partial, limits=limits) as reader:
+    with open_items(path, limits, partial=partial) as reader:
         if serial:
-            lines = Graph(_roots(reader, item)).serial()
+            lines = Graph(_roots(reader, item), hidden).serial()
             report, text = {"serial": lines}, "\n".join(lines)
         else:
             with progress("Inspecting") as show:
-                report = inspect(reader, sample, top, limits, show)
+                report = inspect(reader, sample, top, limits, show, hidden)
             text = describe(report, top)
     if as_json:
         print_json(report)
@@ -67,10 +70,3 @@ def _roots(reader: Reader, item: int | None) -> list[Any]:
     if item is not None:
         return [item_at(reader, item)]
     return [reader.value()] if reader.holds_value else list(reader)
-
-
-def item_at(reader: Reader, position: int) -> Any:
-    try:
-        return reader[position]
-    except IndexError as error:
-        raise click.UsageError(str(error)) from None

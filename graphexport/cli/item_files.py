@@ -1,14 +1,14 @@
 """What the commands for item files share."""
 
+import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import IO, Any
 
 import click
 
-from graphexport.cli.common import progress
+from graphexport.errors import GraphExportError
 from graphexport.files.access import status_of
 from graphexport.files.replace import replacing
 from graphexport.limits import Limits
@@ -22,8 +22,8 @@ hidden_option = click.option(
 )
 
 
-def open_items(path: str, limits: Limits, **options: Any) -> Reader:
-    """Open a path, or stdin for "-", with no need of its classes."""
+def open_items(path: str | IO[bytes], limits: Limits, **options: Any) -> Reader:
+    """Open a file, or stdin for "-", without needing its classes."""
     target = sys.stdin.buffer if path == "-" else path
     return Reader(target, unknown="record", limits=limits, **options)
 
@@ -39,18 +39,18 @@ def same_file(first: str, second: str) -> bool:
     return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def item_at(reader: Reader, position: int) -> Any:
+    try:
+        return reader[position]
+    except IndexError as error:
+        raise click.UsageError(str(error)) from None
 
 
-def watching(label: str, batches: Iterable[list[Any]], total: int) -> Iterator[list[Any]]:
-    """Show progress, unless the items themselves are going to the terminal."""
-    if sys.stdout.isatty():
-        yield from batches
-        return
-    done = 0
-    with progress(label) as show:
-        for batch in batches:
-            yield batch
-            done += len(batch)
-            show(done, done / total)
+def stored_key(reader: Reader, text: str) -> Any:
+    """The key that a --key option spells: the text itself, or else a number or a list in JSON."""
+    if text in reader:
+        return text
+    with suppress(ValueError, RecursionError):
+        if (key := json.loads(text)) in reader:
+            return tuple(key) if isinstance(key, list) else key
+    raise GraphExportError(f"no item has the key {text}")

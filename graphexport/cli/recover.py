@@ -5,9 +5,10 @@ import os
 import click
 
 from graphexport.cli.common import harmless, json_option, limit_options, print_json, progress, tell
-from graphexport.cli.item_files import counted, level_option, open_items, output, same_file
+from graphexport.cli.item_files import level_option, open_items, output, same_file
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
+from graphexport.report.text import counted
 from graphexport.store.rewrite import rewrite
 
 

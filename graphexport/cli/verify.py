@@ -2,7 +2,6 @@
 
 import os
 import sys
-from typing import Any
 
 import click
 
@@ -15,9 +14,11 @@ from graphexport.cli.common import (
     progress,
     tell,
 )
-from graphexport.cli.item_files import counted, open_items
+from graphexport.cli.item_files import open_items
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
+from graphexport.report.inspect.inspection import plain_run
+from graphexport.report.text import counted
 from graphexport.store.reader import Run
 from graphexport.store.verify import verify
 
@@ -49,7 +50,7 @@ def command(file: str, as_json: bool, limits: Limits) -> None:
         tell(f"Note: {file}.partial holds items of a replacement that has not finished.")
     if as_json:
         report = {"ok": not faults, "items": items, "faults": faults}
-        print_json(report | {"runs": [_plain(run) for run in runs]})
+        print_json(report | {"runs": list(map(plain_run, runs))})
     elif not faults:
         unfinished = [str(run.number) for run in runs if not run.finished]
         note = f" (unfinished: {', '.join(unfinished)})" if unfinished else ""
@@ -61,8 +62,3 @@ def command(file: str, as_json: bool, limits: Limits) -> None:
         if items is not None:
             tell(f"Intact: {counted(items, 'item')}; `graphexport recover` saves them.")
         sys.exit(DATA_FAULT)
-
-
-def _plain(run: Run) -> dict[str, Any]:
-    started, ended = (time and time.isoformat() for time in (run.started, run.ended))
-    return run._asdict() | {"started": started, "ended": ended}

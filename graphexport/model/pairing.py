@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count, repeat, zip_longest
 from typing import Any, Literal
 
@@ -32,6 +33,7 @@ _INSIDE = object()
 _QUICK_STEPS = 32
 _NAMES = frozenset([str, int])
 _WITHOUT_IDENTITY = (tuple, frozenset)
+_standard_for: Any = lru_cache(standard_for)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -140,7 +142,8 @@ class _Walk:
                 self.current = pair
                 yield None
                 old, new, _, _ = pair
-                if type(old) is type(new) and type(old) in _NAMES and old == new:
+                # Equal scalars are the common case. A zero needs a closer look, for its sign.
+                if type(old) is type(new) and type(old) in SCALARS and old == new != 0:
                     continue
                 for kind in self._compare(pair):
                     if pair[3] is not _INSIDE:
@@ -154,17 +157,19 @@ class _Walk:
         if old is MISSING or new is MISSING:
             yield "value"
             return
-        is_same_type = _type_of(old) == _type_of(new)
+        # A Record's class and a container's settings are part of its type.
+        is_same_class = type(old) is type(new) and type(old) not in (Record, deque, defaultdict)
+        is_same_type = is_same_class or _type_of(old) == _type_of(new)
         if has_children(old) and has_children(new):
             yield from self._compare_nodes(pair, is_same_type)
         elif not is_same_type:
             yield "type"
-        elif type(old) is type(new) is float and old == new != 0:
+        elif old is new:
             return
         elif (parts := _parts(old)) is None:
             if plain_scalar(old) != plain_scalar(new):
                 yield "value"
-        elif old is not new:
+        else:
             self._queue.append(_in_order(pair, parts, _parts(new), repeat(_INSIDE)))
 
     def _compare_nodes(self, pair: _Pair, is_same_type: bool) -> Iterator[Kind]:
@@ -297,7 +302,7 @@ def _type_of(value: Any) -> Any:
         return cls
     if (kind := kind_of(value)) is not None:
         return class_name(value), kind.kind
-    return standard_for(cls) or type(plain_scalar(value))
+    return _standard_for(cls) or type(plain_scalar(value))
 
 
 def _parts(value: Any) -> Any:
@@ -309,5 +314,5 @@ def _parts(value: Any) -> Any:
         return None
     if kind_of(value) is not None:
         return as_record(value).fields.values()
-    standard = standard_for(type(value := plain_scalar(value)))
+    standard = _standard_for(type(value := plain_scalar(value)))
     return standard.parts(value) if isinstance(standard, Atom) else None

@@ -32,7 +32,7 @@ def test_an_item_is_chosen_by_position_or_key(tmp_path):
         out.write_all([Vertex("a", []), Vertex("b", []), Vertex(7, [])])
     for arguments, name in [((), "'a'"), (("--item", 1), "'b'"), (("--key", 7), "7")]:
         assert walk_of(path, *arguments)["nodes"][0]["summary"] == f"Vertex(name={name})"
-    assert "no item" in run("graph", path, "--key", "c", status=2).stderr
+    assert "no item" in run("graph", path, "--key", "c", status=1).stderr
     assert "no item" in run("graph", path, "--item", 3, status=2).stderr
 
 
@@ -70,3 +70,19 @@ def test_without_graphviz_the_cure_is_named(tmp_path):
     arguments = "graph", "-", "-o", tmp_path / "out.svg"
     assert "Graphviz" in run(*arguments, status=2, env={"PATH": str(tmp_path)}).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("key", ["7", 7, -1.5, (7, "a")])
+def test_a_key_is_spelled_as_for_cat(tmp_path, key):
+    with gx.open(path := tmp_path / "items.gx", "w", key=True) as out:
+        out.write({"found": 0}, key="other")
+        out.write({"found": 1}, key=key)
+    text = key if type(key) is str else json.dumps(key)
+    assert walk_of(path, "--key", text)["nodes"][0]["summary"] == "dict(found=1)"
+    assert run("cat", path, "--key", text).stdout == '{"found":1}\n'
+
+
+def test_a_format_can_be_named(tmp_path):
+    (path := tmp_path / "doc.txt").write_text('{"a": {"b": 1}}')
+    assert "--from" in run("graph", path, status=2).stderr
+    assert len(walk_of(path, "--from", "json")["nodes"]) == 2

@@ -32,6 +32,7 @@ def test_it_survives_the_commands_that_copy_and_is_never_printed_without_its_off
     assert item["seen"].isoformat() == "2026-01-01T00:00:00+02:00"
     assert item["seen"].tzinfo is item["at"].tzinfo
 
+    assert "&lt;datetime&gt;" in run("graph", path).stdout
     printed = run("cat", path)
     assert (printed.returncode, printed.stdout) == (1, "")
     assert "offset is unknown" in printed.stderr and "Traceback" not in printed.stderr

@@ -2,6 +2,7 @@ import datetime as dt
 from collections import deque
 from decimal import Decimal
 
+import pydantic
 import pytest
 from hypothesis import given
 
@@ -43,3 +44,8 @@ def test_losses_are_named(original, copy, lost):
 @given(graphs())
 def test_a_true_copy_has_lost_nothing(graph):
     assert losses(graph.root, round_trip(graph.root, graph.types)) == []
+
+
+def test_a_wrapper_that_is_written_as_its_content_loses_only_its_type():
+    assert losses(pydantic.RootModel[dict]({"a": 1}), {"a": 1}) == ["types"]
+    assert losses(pydantic.RootModel[list]([1]), [2]) == ["values", "types"]

@@ -11,16 +11,20 @@ from cython.cimports.graphexport.wire.varints import Cursor
 
 from graphexport.errors import FormatError
 from graphexport.limits import DEFAULT_LIMITS, Limits
+from graphexport.model.children import hides
 from graphexport.model.classes import Classes
 from graphexport.wire.compression import compress
 
 _ZSTD_FRAME_BYTES = 9
 
 
-def field_bytes(payload: Any, limits: Limits = DEFAULT_LIMITS) -> dict[str, int]:
+def field_bytes(
+    payload: Any, limits: Limits = DEFAULT_LIMITS, hidden: bool = False
+) -> dict[str, int]:
     """Share a block's stored size out among field names; "" stands for all outside any field.
 
     Fields are compressed together, so each one's share is an estimate: its size on its own.
+    Unless `hidden`, all that is in a hidden field counts as that field, since its keys are data.
     """
     reader: TokenReader = TokenReader()
     reader.open(payload, cython.cast(tuple, limits), True)
@@ -29,11 +33,13 @@ def field_bytes(payload: Any, limits: Limits = DEFAULT_LIMITS) -> dict[str, int]
     shared: Cursor = reader.streams.rest
     definitions.read(reader, Classes(records_only=True))
     streams["", 0] += shared.at[: reader.streams.rest.at - shared.at]
-    todo: list[tuple[str, int]] = []
+    todo: list[tuple[str, int, bool]] = []
+    masks: dict[Any, list[bool]] | None = None if hidden else {}
     while todo or reader.peek() >= 0:
-        name, column = todo.pop() if todo else ("", 0)
+        name, column, is_masked = todo.pop() if todo else ("", 0, False)
         if _read(reader, column, name, streams) is STRUCTURE:
-            todo += _parts(reader, definitions, name, column)[::-1]
+            parts = _parts(reader, definitions, name, column, masks)[::-1]
+            todo += [(name, part[1], True) for part in parts] if is_masked else parts
 
     compressed: cython.bint = len(reader.body) > len(payload)
     sizes: defaultdict[str, int] = defaultdict(int)
@@ -67,19 +73,23 @@ def _read(reader: TokenReader, number: cython.int, name: str, streams: Any) -> o
 
 @cython.cfunc
 def _parts(
-    reader: TokenReader, definitions: Definitions, name: str, column: cython.int
+    reader: TokenReader, definitions: Definitions, name: str, column: cython.int, masks: Any
 ) -> list[Any]:
-    """The field and the column of each part of the token just read."""
+    """The field and the column of each part of the token just read, and whether it is hidden."""
     if reader.tag == t.SHAPED:
         if reader.operand >= cython.cast(cython.size_t, len(definitions.shapes)):
             raise FormatError("a value has a shape that is not defined")
         shape: Shape = definitions.shapes[reader.operand]
         reader.claim(len(shape.names))
         columns = definitions.columns.items + shape.first
-        return [(field, columns[i]) for i, field in enumerate(shape.names)]
+        if masks is None or shape.stored is None:
+            return [(field, columns[i], False) for i, field in enumerate(shape.names)]
+        if shape not in masks:
+            masks[shape] = [hides(shape.stored, field) for field in shape.names]
+        return [(field, columns[i], masks[shape][i]) for i, field in enumerate(shape.names)]
     if not t.LIST <= reader.tag <= t.STANDARD:
         return []
     size: cython.size_t = reader.operand >> (t.CODE_BITS if reader.tag == t.STANDARD else 0)
     reader.claim(size)
     inner = reader.streams.columns.items[column].inner
-    return [(name, inner)] * cython.cast(cython.Py_ssize_t, size)
+    return [(name, inner, False)] * cython.cast(cython.Py_ssize_t, size)

@@ -16,9 +16,9 @@ from graphexport.report.compare.rows import OURS, Row, milliseconds
 from graphexport.report.compare.trials import Trial, try_ours, try_peer, under_gzip, under_zstd
 from graphexport.report.text import printable, table
 
-_LEAST_PATIENCE = 20.0
-_LEAST_FOR_A_STEP = 5.0
-"""Seconds for a whole trial, and for one export or import. A value that takes us long gets more."""
+_SECONDS_FOR_A_TRIAL = 20.0
+_SECONDS_FOR_A_STEP = 5.0
+"""A step is one export or import. Both limits grow with the time that our own export takes."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,10 +45,10 @@ class Comparison:
     def __repr__(self) -> str:
         header = ["format", "bytes", "vs JSON", "export ms", "import ms", "gives the graph back"]
         rows = table(header, [_cells(row) for row in self.rows], "<>>>><")
-        return "\n".join([rows, "", *self._standing(), *self.notes]).rstrip()
+        return "\n".join([rows, "", *self._ranking(), *self.notes]).rstrip()
 
-    def _standing(self) -> list[str]:
-        """Our size against JSON's under the same compression, and who beats us at what."""
+    def _ranking(self) -> list[str]:
+        """Our size against JSON's under the same compression, and the formats that do better."""
         packing = "zstd" if self.level else None
         ours, json = self.row(OURS, packing), self.row("JSON", packing)
         lines = []
@@ -58,13 +58,13 @@ class Comparison:
             level = f" (level {self.level})" if self.level else ""
             lines.append(f"{ours.name} is {size} than {json.name}{level}.")
         rivals = [row for row in self.rows if row.bytes and bool(row.compression) == bool(packing)]
-        for field, claim in _CONTESTS.items():
+        for field, claim in _CLAIMS.items():
             if winners := [r.name for r in rivals if getattr(r, field) < getattr(ours, field)]:
                 lines.append(f"{claim}: {', '.join(winners)}.")
         return lines
 
 
-_CONTESTS = {
+_CLAIMS = {
     "bytes": "Smaller than it",
     "export_seconds": "Faster to export",
     "import_seconds": "Faster to import",
@@ -95,10 +95,10 @@ def compare(
     # A value that cannot be exported is the caller's error, not a row.
     dumps(value, level, limits=limits)
     ours = time.perf_counter() - start
-    patience, for_a_step = _LEAST_PATIENCE + 500 * ours, _LEAST_FOR_A_STEP + 100 * ours
+    for_a_trial, for_a_step = _SECONDS_FOR_A_TRIAL + 500 * ours, _SECONDS_FOR_A_STEP + 100 * ours
     try:
         # In a child as well, so that all are timed alike.
-        plain, packed = isolated(partial(try_ours, value, level, limits), patience)
+        plain, packed = isolated(partial(try_ours, value, level, limits), for_a_trial)
     except PeerError as error:
         raise GraphExportError(f"graphexport could not import this value again: {error}") from None
     outcomes: dict[str, Trial | str] = {OURS: plain}
@@ -107,7 +107,7 @@ def compare(
             progress(len(outcomes), 1 + len(PEERS))
         try:
             trial = partial(try_peer, choose, value, plain.data)
-            outcomes[name] = isolated(trial, patience, for_a_step)
+            outcomes[name] = isolated(trial, for_a_trial, for_a_step)
         except PeerError as error:
             outcomes[name] = printable(str(error), 90)
     return Comparison(tuple(_rows(outcomes, packed, level)), level, tuple(_notes(outcomes)))

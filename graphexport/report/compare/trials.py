@@ -16,7 +16,7 @@ from graphexport.model.pairing import differences
 from graphexport.model.registry import adapter_for
 from graphexport.report.compare.isolation import step
 from graphexport.report.compare.peers import Codec
-from graphexport.report.nodes import SCALARS, has_parts, parts
+from graphexport.report.graph import Graph
 
 _ENOUGH_SECONDS = 0.1
 _MOST_RUNS = 7
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 
 def try_ours(value: Any, level: int, limits: Limits | None) -> tuple[Trial, Trial]:
-    """Uncompressed, and at `level`."""
+    """Measure graphexport without compression, and at `level`."""
     read = partial(loads, types=_classes(value), unknown="record", limits=limits)
     plain = _try(Codec(partial(dumps, level=0, limits=limits), read), value, None)
     if not level:
@@ -47,7 +47,7 @@ def try_peer(choose: Callable[[Any], Codec], value: Any, exact: bytes) -> Trial:
 
 
 def _try(codec: Codec, value: Any, exact: bytes | None) -> Trial:
-    """`exact` is the value's uncompressed export. A copy with the same needs no closer look."""
+    """`exact` is the value's uncompressed export. A copy that exports alike has lost nothing."""
     data, export_seconds = _timed(codec.dumps, value)
     copy, import_seconds = _timed(codec.loads, data)
     lost = [] if exact and _exports_as(copy, exact) else losses(value, copy)
@@ -102,13 +102,5 @@ def _timed(work: Callable[[Any], Any], argument: Any) -> tuple[Any, float]:
 
 
 def _classes(value: Any) -> list[type]:
-    found: set[type] = set()
-    seen: dict[int, Any] = {}
-    pending = [value]
-    while pending:
-        node = pending.pop()
-        found.add(type(node))
-        if id(node) not in seen and has_parts(node):
-            seen[id(node)] = node
-            pending += [child for _, child in parts(node) if type(child) not in SCALARS]
-    return [cls for cls in found if adapter_for(cls)]
+    graph = Graph([value], hidden=True)
+    return list(filter(adapter_for, set(map(type, [*graph.nodes, *graph.values.values()]))))

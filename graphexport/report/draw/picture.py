@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any, NamedTuple
 
-from graphexport.model import class_name
-from graphexport.report.nodes import SETS, is_node, parts
-from graphexport.report.text import brief, counted, printable, summary, type_name
-from graphexport.report.walk import Edge, Graph
+from graphexport.model import all_fields, class_name, is_item
+from graphexport.model.children import SETS
+from graphexport.report.graph import Edge, Graph, is_node
+from graphexport.report.labels import brief, summary, type_name
+from graphexport.report.text import counted, printable
 
 MAX_NODES = 20
 MAX_ROWS = 10
@@ -21,16 +22,17 @@ _COLOURS = {"first": _FAINT, "shared": _BLUE, "back": _RED}
 
 class Picture(NamedTuple):
     dot: str
+    graph: Graph
     edges: list[Edge]
     """The walk over the nodes that are drawn."""
     left_out: int
-    """How many nodes are not."""
+    """How many nodes are not drawn."""
 
     def as_dict(self) -> dict[str, Any]:
         nodes = {edge.target: edge.node for edge in self.edges}
         return {
             "nodes": [
-                {"index": index, "class": class_name(node), "summary": summary(node)}
+                {"index": index, "class": class_name(node), "summary": summary(self.graph, node)}
                 for index, node in nodes.items()
             ],
             "edges": [{"from": e.source, "to": e.target, "kind": e.kind} for e in self.edges[1:]],
@@ -38,11 +40,13 @@ class Picture(NamedTuple):
         }
 
 
-def draw(root: Any, max_nodes: int = MAX_NODES, max_rows: int = MAX_ROWS) -> Picture:
+def draw(
+    root: Any, max_nodes: int = MAX_NODES, max_rows: int = MAX_ROWS, hidden: bool = False
+) -> Picture:
     """The `max_nodes` nearest to `root`, numbered by a walk over those alone."""
     if not is_node(root):
         root = [root]
-    graph = Graph([root])
+    graph = Graph([root], hidden)
     depths = _nearest(graph, root, max_nodes)
     edges = list(graph.edges(depths))
     nodes = {edge.target: edge.node for edge in edges}
@@ -61,7 +65,7 @@ def draw(root: Any, max_nodes: int = MAX_NODES, max_rows: int = MAX_ROWS) -> Pic
         lines += [
             _arrow(edge, depths[id(edge.node)] - depths[id(nodes[index])]) for edge in leaving
         ]
-    return Picture("\n".join([*lines, "}", ""]), edges, left_out)
+    return Picture("\n".join([*lines, "}", ""]), graph, edges, left_out)
 
 
 def _nearest(graph: Graph, root: Any, most: int) -> dict[int, int]:
@@ -84,7 +88,7 @@ def _nearest(graph: Graph, root: Any, most: int) -> dict[int, int]:
 
 
 def _arrows(edges: list[Edge], nodes: dict[int, Any], max_rows: int) -> dict[int, list[Edge]]:
-    """By holder, the edges to draw: to each target, the first and those from the leading rows."""
+    """The edges to draw, by holder: the first to each target, and all from the leading rows."""
     arrows: dict[int, list[Edge]] = {index: [] for index in nodes}
     drawn: dict[tuple[int, int], set[int]] = {}
     for edge in edges:
@@ -108,11 +112,11 @@ def _arrow(edge: Edge, descent: int) -> str:
 
 
 def _box(graph: Graph, index: int, node: Any, arrows: list[Edge], max_rows: int) -> str:
-    holders = graph.holders[id(node)]
+    references = graph.references[id(node)]
     heading = f"<b>{index}</b>  {_escape(type_name(node))}"
-    if holders > 1:
-        heading += "  " + _coloured(f"{holders:,} refs", _BLUE)
-    fill, border = (_SHARED_FILL, _BLUE) if holders > 1 else (_FILL, _LINE)
+    if references > 1:
+        heading += "  " + _coloured(f"{references:,} refs", _BLUE)
+    fill, border = (_SHARED_FILL, _BLUE) if references > 1 else (_FILL, _LINE)
     rows = [
         f'<td colspan="2" align="left" bgcolor="{fill}" port="top">{heading}</td>',
         *_rows(graph, node, arrows, max_rows),
@@ -122,15 +126,15 @@ def _box(graph: Graph, index: int, node: Any, arrows: list[Edge], max_rows: int)
 
 
 def _rows(graph: Graph, node: Any, arrows: list[Edge], max_rows: int) -> Iterator[str]:
-    """Every part that an arrow starts at, and as many of the first others as fit."""
+    """A row for each child that has an arrow, and for as many of the others as fit."""
     leaving: dict[int, list[Edge]] = {}
     for edge in arrows:
         leaving.setdefault(edge.position, []).append(edge)
-    spare, hidden = max_rows - len(leaving), 0
-    for position, (step, child) in enumerate(parts(node)):
+    spare, skipped = max_rows - len(leaving), 0
+    for position, (step, child) in enumerate(graph.children(node)):
         spare -= position not in leaving
         if spare < 0 and position not in leaving:
-            hidden += 1
+            skipped += 1
             continue
         name = printable(step, 24) if type(step) is str and step else brief(step, 24)
         cell = _cell(graph, node, child, leaving.get(position, []))
@@ -138,8 +142,10 @@ def _rows(graph: Graph, node: Any, arrows: list[Edge], max_rows: int) -> Iterato
             f'<td align="left" port="w{position}">{_coloured(name, _FAINT)}</td>'
             f'<td align="left" port="e{position}">{cell}</td>'
         )
-    if hidden:
-        yield f'<td colspan="2" align="left">{_coloured(f"… {hidden:,} more", _FAINT)}</td>'
+    hidden = all_fields(node).keys() - dict(graph.children(node)).keys() if is_item(node) else ()
+    for number, word in (skipped, "more"), (len(hidden), "hidden"):
+        if number:
+            yield f'<td colspan="2" align="left">{_coloured(f"… {number:,} {word}", _FAINT)}</td>'
 
 
 def _cell(graph: Graph, holder: Any, child: Any, arrows: list[Edge]) -> str:
@@ -148,7 +154,7 @@ def _cell(graph: Graph, holder: Any, child: Any, arrows: list[Edge]) -> str:
         return _escape(brief(child, 32))
     if not graph.is_edges(holder, child):
         return _reference(arrows[0]) if arrows else _coloured(f"{type_name(child)} …", _FAINT)
-    members = [member for _, member in parts(child)]
+    members = [member for _, member in graph.children(child)]
     if any(map(is_node, members)):
         shown = list(map(_reference, arrows[:6]))
         if len(members) > len(shown):

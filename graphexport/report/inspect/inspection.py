@@ -1,17 +1,18 @@
 """What a file holds, and why it has its size."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from graphexport.codec.decode.usage import field_bytes
 from graphexport.limits import DEFAULT_LIMITS, Limits
-from graphexport.model import Record, all_fields, class_name
-from graphexport.report.nodes import MAPPINGS, has_parts, parts
-from graphexport.report.text import counted, printable, summary, table
-from graphexport.report.walk import Graph
+from graphexport.model import Record, class_name
+from graphexport.model.children import COLLECTIONS, MAPPINGS
+from graphexport.report.graph import Graph
+from graphexport.report.labels import summary
+from graphexport.report.text import counted, printable, table
 from graphexport.store.reader import Reader, Run
 
 SAMPLE = 50_000
@@ -26,11 +27,13 @@ def inspect(
     top: int = TOP,
     limits: Limits = DEFAULT_LIMITS,
     progress: Callable[[int, float | None], None] = lambda items, fraction: None,
+    hidden: bool = False,
 ) -> Report:
     """A report of plain values on a file that is open with `unknown="record"`.
 
     Sizes cover the whole file. Classes and sharing cover its first `sample` items, which are
-    held in memory; 0 means all of them.
+    held in memory; 0 means all of them. Unless `hidden`, a hidden field shows only its name and
+    its size.
     """
     count = len(reader)
     examined = min(sample or count, count)
@@ -41,86 +44,79 @@ def inspect(
         for batch in reader.batches(None if examined == count else range(examined)):
             roots += batch
             progress(len(roots), len(roots) / examined if examined else None)
-    graph = Graph(roots)
-    shared = [node for node in graph.nodes if graph.holders[id(node)] > 1]
+    graph = Graph(roots, hidden)
+    shared = [node for node in graph.nodes if graph.references[id(node)] > 1]
+    size = sum(frame.size for frame in reader.frames())
+    by_field, blocks = _field_bytes(reader, limits, hidden)
     return {
-        "bytes": sum(frame.size for frame in reader.frames()),
+        "bytes": size,
         "holds": "value" if reader.holds_value else "items",
         "items": count,
         "key": reader.key,
-        "runs": [] if reader.holds_value else list(map(_run, reader.runs)),
+        "runs": [] if reader.holds_value else list(map(plain_run, reader.runs)),
         "faults": reader.faults,
         "examined_items": examined,
         "classes": _classes(graph),
         "shared_nodes": len(shared),
         "most_shared": [
             {
-                "references": graph.holders[id(node)],
+                "references": graph.references[id(node)],
                 "class": class_name(node),
                 "path": graph.path(node, numbered),
-                "summary": summary(node),
+                "summary": summary(graph, node),
             }
-            for node in heapq.nlargest(top, shared, key=lambda node: graph.holders[id(node)])
+            for node in heapq.nlargest(top, shared, key=lambda node: graph.references[id(node)])
         ],
-        **_sizes(reader, limits),
+        "blocks": blocks,
+        "field_bytes": dict((+by_field).most_common()),
+        "other_bytes": size - by_field.total(),
     }
 
 
-def _run(run: Run) -> Report:
+def plain_run(run: Run) -> Report:
     times = {"started": run.started, "ended": run.ended}
     return run._asdict() | {name: time and time.isoformat() for name, time in times.items()}
 
 
 def _classes(graph: Graph) -> list[Report]:
-    """Each class with the number of its objects, and how many of those have each field set."""
+    """Each class with the number of its objects, and how many of those have each field set.
+
+    For an enum, each use of a member counts as an object, and the member's name as a field.
+    """
     objects: Counter[str] = Counter()
-    fields: dict[str, Counter[str]] = {}
+    fields: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for node in graph.nodes:
-        if type(node) is Record:
-            name = node.class_name
-            if name not in fields:
-                fields[name] = Counter(dict.fromkeys(node.declared, 0))
-            fields[name].update(list(all_fields(node)))
-        elif type(node) in MAPPINGS:
-            name = type(node).__name__
-            fields.setdefault(name, Counter()).update(key for key in node if type(key) is str)
-        else:
+        if type(node) in COLLECTIONS:
             continue
+        name = type(node).__name__ if type(node) in MAPPINGS else class_name(node)
+        held = {step: 1 for step, _ in graph.children(node) if type(step) is str}
+        if type(node) is Record:
+            declared = () if objects[name] else node.declared
+            held = dict.fromkeys(declared, 0) | held
+            held |= dict.fromkeys(node.stored_class.hidden & node.fields.keys(), 1)
         objects[name] += 1
-    for name, members in _enum_members(graph).items():
-        objects[name], fields[name] = members.total(), members
+        fields[name].update(held)
+    for member in graph.values.values():
+        if type(member) is Record:
+            label, uses = member.fields.get("name"), graph.references[id(member)]
+            objects[member.class_name] += uses
+            fields[member.class_name][label if type(label) is str else "?"] += uses
     return [
         {"name": name, "objects": count, "fields": dict(fields[name])}
         for name, count in objects.most_common()
     ]
 
 
-def _enum_members(graph: Graph) -> dict[str, Counter[str]]:
-    """Enum members are no nodes; each use counts as an object, and its name as a field."""
-    uses: dict[str, Counter[str]] = {}
-    for node in [list(graph.roots), *graph.nodes]:
-        for _, child in parts(node):
-            if type(child) is Record and not has_parts(child):
-                name = child.fields.get("name")
-                members = uses.setdefault(child.class_name, Counter())
-                members.update([name if type(name) is str else "?"])
-    return uses
-
-
-def _sizes(reader: Reader, limits: Limits) -> Report:
+def _field_bytes(reader: Reader, limits: Limits, hidden: bool) -> tuple[Counter[str], int]:
+    """The bytes that go to each field, and the number of blocks."""
     by_field: Counter[str] = Counter()
     blocks = 0
     for _, payload in reader.payloads():
-        shares = field_bytes(payload, limits)
+        shares = field_bytes(payload, limits, hidden)
         by_field.update(shares)
         by_field[""] += len(payload) - sum(shares.values())  # What rounding left over.
         blocks += 1
-    total = sum(frame.size for frame in reader.frames())
-    return {
-        "blocks": blocks,
-        "field_bytes": dict((+by_field).most_common()),
-        "other_bytes": total - by_field.total(),
-    }
+    return by_field, blocks
 
 
 def describe(report: Report, top: int = TOP) -> str:
@@ -159,7 +155,7 @@ def _run_row(run: Report) -> list[str]:
 
 
 def _field_list(cls: Report) -> str:
-    """As many names as fit a line; of a dict's keys, the commonest."""
+    """As many names as fit on a line. A dict's commonest keys come first."""
     fields = cls["fields"]
     names = sorted(fields, key=fields.get, reverse=True) if cls["name"] == "dict" else fields
     shown: list[str] = []

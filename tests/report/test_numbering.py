@@ -1,9 +1,13 @@
 import pytest
 
 import graphexport as gx
-from graphexport.report.walk import Graph, serial
+from graphexport.report.graph import Graph
 from tests.report.samples import SEVEN_SERIAL, Vertex, seven
 from tests.support.items import Colour, Model, Node
+
+
+def serial(value):
+    return Graph([value], hidden=True).serial()[0]
 
 
 @pytest.mark.parametrize(
