@@ -91,3 +91,9 @@ def test_compare_counts_a_dropped_field_as_a_loss(tmp_path, item):
     lossy = dict.fromkeys(["JSON", "msgpack", "CBOR"], ("values", "types"))
     for rows in json.loads(text)["rows"], gx.compare(item, 0).as_dict()["rows"]:
         assert {row["format"]: tuple(row["lost"]) for row in rows if row["lost"]} == lossy
+
+
+@pytest.mark.parametrize("command", ["cat", "compare", "graph", "inspect", "verify"])
+def test_the_path_in_an_error_ends_at_a_hidden_field(tmp_path, command):
+    path = written(tmp_path / "shop.gx", Vault(tokens={SECRET: list(range(100))}))
+    assert "at [0].tokens: " in run(command, path, "--max-values", 50, status=1).stderr

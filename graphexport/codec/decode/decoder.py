@@ -17,6 +17,7 @@ from cython.cimports.graphexport.wire.read.reader import TokenReader
 from graphexport.codec.decode.rebuild import Trapped
 from graphexport.errors import ClassError, FormatError, raise_located
 from graphexport.limits import LEAST_MEMORY, MEMORY_PER_BYTE
+from graphexport.model.children import hides
 from graphexport.model.standard.types import CONTAINERS, STANDARD
 
 _LEAST_MEMORY = cython.declare(cython.longlong, LEAST_MEMORY)
@@ -147,7 +148,11 @@ def _path(rebuild: Rebuild) -> list[Any]:
         if position == frames[i].size:
             break
         if frames[i].shape:
-            steps.append(cython.cast(Shape, frames[i].shape).names[position])
+            shape: Shape = cython.cast(Shape, frames[i].shape)
+            steps.append(shape.names[position])
+            is_record = shape.builder is not None and shape.builder.adapter is None
+            if is_record and hides(shape.stored, steps[-1]):
+                break  # The keys in a hidden field are its data, and commands print this path.
         elif frames[i].code < 0:
             steps.append(position)
         elif frames[i].code < CONTAINERS:
