@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from graphexport.formats import Exporter, convert
     from graphexport.opening import dump, load, open
     from graphexport.report.compare.comparison import compare
-    from graphexport.store.reader import Entry, Reader, Run
+    from graphexport.store.entry import Entry
+    from graphexport.store.reader import Reader, Run
     from graphexport.store.writer import Writer
 
 __all__ = [
@@ -49,7 +50,8 @@ __all__ = [
 
 _LAZY_MODULES = {
     **dict.fromkeys(["dump", "load", "open"], "opening"),
-    **dict.fromkeys(["Entry", "Reader", "Run"], "store.reader"),
+    **dict.fromkeys(["Reader", "Run"], "store.reader"),
+    "Entry": "store.entry",
     **dict.fromkeys(["Exporter", "convert"], "formats"),
     "Writer": "store.writer",
     "compare": "report.compare.comparison",

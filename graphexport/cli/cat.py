@@ -74,9 +74,9 @@ def command(
         sys.stdout.buffer, fields_to_export=names, limits=limits, **options
     )
     with open_items(file, limits, run=run, partial=partial) as reader, exporter:
-        exporter.allowance = allowed_bytes(reader.catalog.source.size, limits)
+        exporter.lowering.allowance = allowed_bytes(reader.catalog.source.size, limits)
         chosen = range(len(reader))[positions or slice(None)]
-        exporter.position = chosen.start
+        exporter.first_position = chosen.start
         if options["provenance"]:
             for entry in _entries(reader, keys, chosen):
                 item, key, source, fetched_at, last_run, _ = entry

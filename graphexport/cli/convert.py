@@ -20,7 +20,7 @@ from graphexport.cli.common import (
 from graphexport.errors import GraphExportError
 from graphexport.formats.base.exporter import Exporter
 from graphexport.formats.base.notation import NAN_CHOICES
-from graphexport.formats.base.registry import option_names
+from graphexport.formats.base.options import option_names
 from graphexport.formats.conversion import convert
 
 _MOST_ERRORS_SHOWN = 20

@@ -7,7 +7,7 @@ from graphexport.errors import OptionError
 
 if TYPE_CHECKING:
     from graphexport.formats.base.exporter import Exporter
-    from graphexport.formats.base.source import Entry, Source
+    from graphexport.formats.base.source import Source
     from graphexport.formats.conversion import (
         Converted,
         convert,
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     )
     from graphexport.formats.json.parse import json_value
     from graphexport.formats.json.write import JsonLinesExporter, json_bytes
+    from graphexport.store.entry import Entry
 
 __all__ = [
     "Converted",
@@ -37,23 +38,16 @@ __all__ = [
 
 # A conversion loads only the two formats that it uses.
 _MODULES = {
-    "conversion": (
-        "Converted",
-        "convert",
-        "open_exporter",
-        "open_source",
-        "read_entries",
-        "read_value",
-    ),
-    "base.exporter": ("Exporter",),
-    "json.parse": ("json_value",),
-    "json.write": ("JsonLinesExporter", "json_bytes"),
-    "base.source": ("Entry", "Source"),
+    "Entry": "store.entry",
+    "Exporter": "formats.base.exporter",
+    "JsonLinesExporter": "formats.json.write",
+    "Source": "formats.base.source",
+    "json_bytes": "formats.json.write",
+    "json_value": "formats.json.parse",
 }
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"graphexport.{_MODULES.get(name, 'formats.conversion')}"), name)

@@ -12,8 +12,10 @@ from graphexport.files.compression import allowed_bytes, split_name
 from graphexport.files.replace import is_stream
 from graphexport.formats.base import registry
 from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.options import option_names
 from graphexport.formats.base.registry import Location
-from graphexport.formats.base.source import Entry, Source
+from graphexport.formats.base.source import Source
+from graphexport.store.entry import Entry
 
 Progress = Callable[[int, float | None], None]
 Options = dict[str, Any]
@@ -80,6 +82,7 @@ def convert(
     exporter_class = registry.find("exporters", target, format)
     reading, writing = _split(options, source_class, exporter_class)
     faults = _Faults(on_error)
+    writing["on_error"] = faults.add
     if skip_bad_input:
         reading["on_error"] = faults.add
     status = _status(source, sys.stdin)
@@ -91,14 +94,13 @@ def convert(
             writing["atomic"] = True
         _add_defaults(writing, opened, exporter_class)
         exporter: Exporter = registry.build(exporter_class, target, writing)
-        exporter.on_error = faults.add
         exporter.takes_keys = writing.get("key") == opened.key_field
         exporter.items_may_share = opened.shares is not False
         exporter.source_status = status
         is_document = opened.is_document()
         progress = progress or (lambda *_: None)
         with exporter:
-            copies_runs = exporter.export_source(opened, progress)
+            copies_runs = exporter.write_source(opened, progress)
             if onto_itself:
                 _check_replaceable(opened, status, target, copies_runs, drop_history)
             if not copies_runs:
@@ -127,11 +129,13 @@ class _Faults:
 
     def summary(self, outcome: str) -> GraphExportError:
         counted = f"{self.count:,} {'item' if self.count == 1 else 'items'} failed; {outcome}"
-        return type(self.first)(counted if self.report else f"{self.first} ({counted})")
+        if self.report:
+            return type(self.first)(counted, limits=self.first.limits)
+        return self.first.recast(type(self.first), f"{self.first.reason} ({counted})")
 
 
 def _split(options: Options, source_class: type, exporter_class: Any) -> tuple[Options, Options]:
-    readable, writable = map(registry.option_names, (source_class, exporter_class))
+    readable, writable = map(option_names, (source_class, exporter_class))
     if not exporter_class.is_text:
         writable.discard("encoding")
     if "fields" in options:
@@ -162,7 +166,7 @@ def _add_defaults(writing: Options, source: Source, exporter_class: type) -> Non
         "one_graph": bool(source.shares) and not streams,
         "table": source.path and os.path.basename(split_name(source.path)[0]),
     }
-    names = registry.option_names(exporter_class)
+    names = option_names(exporter_class)
     if "key" in names:
         defaults["key"] = source.key_field
     for name in defaults.keys() & names:
@@ -198,16 +202,12 @@ def _check_replaceable(
 
 
 def _copy(source: Source, exporter: Exporter, is_document: bool, progress: Progress) -> None:
-    size, granted = source.stored_size, 0
-
     def allow_for_input() -> None:
-        """Bound what sharing expands to by the input's size, which for a pipe grows."""
-        nonlocal granted
-        exporter.memory_bound = source.memory_bound()
+        """Bound what the items may grow to by the input's size, which for a pipe grows too."""
+        exporter.lowering.memory_bound = source.memory_bound()
         if source.shares:
-            left = exporter.allowance if granted else 0
-            before, granted = granted, allowed_bytes(size or source.piped, exporter.limits)
-            exporter.allowance = left + granted - before
+            stored = source.stored_size or source.piped
+            exporter.lowering.allowance = allowed_bytes(stored, exporter.options.limits)
 
     if is_document and not exporter.selection.provenance:
         document = source.value()
@@ -229,7 +229,7 @@ def _batches(
     source: Source, exporter: Exporter
 ) -> tuple[Callable[[Any], None], Iterator[list[Any]]]:
     """The source in lists, of entries if the exporter can use them; and what exports one."""
-    streams = exporter.mode == "stream" and not exporter.atomic
+    streams = exporter.options.mode == "stream" and not exporter.options.atomic
     if source.has_provenance and (exporter.keeps_provenance or exporter.selection.provenance):
         entries = ([entry] for entry in source.entries()) if streams else source.entry_batches()
         return exporter.export_entries, entries

@@ -41,21 +41,21 @@ class MsgpackExporter(Exporter):
         wide = (_MAP32 if type(item) is dict else _ARRAY32) + len(item).to_bytes(4)
         return wide + data[1 if len(item) < 16 else 3 :]
 
-    def write_trees(self, trees: list[Any]) -> bool:
+    def buffer_trees(self, trees: list[Any]) -> None:
+        if not self.exported:  # The first item has a header of its own.
+            super().buffer_trees(trees)
+            return
         try:
-            packed = [self.encode_item(trees[0]), *map(self._packer.pack, trees[1:])]
-        except (LimitError, ValueError):
-            return False
-        self.buffer(b"".join(packed), 0)
-        return True
+            self._buffer.parts.append(b"".join(map(self._packer.pack, trees)))
+            self.exported += len(trees)
+        except ValueError:
+            super().buffer_trees(trees)
 
-    def export_document(self, value: Any) -> None:
-        self.ensure_started()
-        if type(value) is list or self.selection.is_active or self.output.continues:
-            super().export_document(value)
-        else:
-            self.buffer(self._pack(self.plain(value, is_document=True)), 0)
-            self.exported += 1
+    def write_document(self, value: Any) -> bool:
+        if type(value) is list or self.output.continues:
+            return False
+        self.output.write(self._pack(self.lowering.lower(value)))
+        return True
 
     @cached_property
     def _packer(self) -> Any:
@@ -92,13 +92,13 @@ class MsgpackSource(ValueSource):
             yield value
         if count != length:
             cause = "more follows it" if count > length else f"it ends after {count:,}"
-            raise self.fault("at byte 0", f"an array declares {length:,} values, but {cause}")
+            raise self.fault(f"an array declares {length:,} values, but {cause}", offset=0)
 
     def _values(self, start: bytes, offset: int) -> Iterator[Any]:
-        # The builder allocates for whatever length is declared, so a scout that allocates
-        # nothing goes first, and proves that each value is all there.
+        # Unpacking allocates for whatever length is declared, so each value is first skipped,
+        # which allocates nothing and proves that it is all there.
         size = min(self.limits.decoded_bytes, (1 << 31) - 1)
-        scout = msgpack.Unpacker(max_buffer_size=size)
+        skipper = msgpack.Unpacker(max_buffer_size=size)
         builder = msgpack.Unpacker(
             max_buffer_size=size, strict_map_key=False, timestamp=3, ext_hook=_refuse_extension
         )
@@ -106,20 +106,20 @@ class MsgpackSource(ValueSource):
         try:
             for chunk in chain([start], chunks(self.file)):
                 fed += len(chunk)
-                scout.feed(chunk)
+                skipper.feed(chunk)
                 builder.feed(chunk)
-                while _skips(scout):
+                while _skips(skipper):
                     yield builder.unpack()
                     done = builder.tell()
         except (msgpack.UnpackException, ValueError, TypeError, OverflowError) as error:
-            raise self.fault(f"at byte {offset + done}", _cause(error)) from None
+            raise self.fault(_cause(error), offset=offset + done) from None
         if done < fed:
-            raise self.fault(f"at byte {offset + done}", "the file ends inside this value")
+            raise self.fault("the file ends inside this value", offset=offset + done)
 
 
-def _skips(scout: Any) -> bool:
+def _skips(skipper: Any) -> bool:
     try:
-        scout.skip()
+        skipper.skip()
     except msgpack.OutOfData:
         return False
     return True

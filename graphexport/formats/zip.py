@@ -12,12 +12,14 @@ from itertools import count
 from typing import IO, Any
 from urllib.parse import unquote
 
-from graphexport.errors import OptionError
+from graphexport.errors import OptionError, StoreError
 from graphexport.files.compression import compression_of
-from graphexport.files.replace import Replacement, has_content
+from graphexport.files.replace import Replacement
 from graphexport.files.streams import chunks
-from graphexport.formats.base.exporter import Exporter, TargetError
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.lowering import preorder
 from graphexport.formats.base.notation import Notation
+from graphexport.formats.base.options import ExportOptions, options_class
 from graphexport.formats.base.registry import Location
 from graphexport.formats.json.write import encode_tree
 
@@ -36,35 +38,32 @@ class ZipExporter(Exporter):
     place of the bytes. The archives appear together, at the end.
     """
 
+    @options_class
+    class Options(ExportOptions):
+        page_limit: int = 10_000
+        name_field: str | None = None
+
+    options: Options
     is_text = False
     holds_files = True
     notation = Notation(keeps=[bytes], nan="string")
 
-    def __init__(
-        self,
-        file: Location,
-        *,
-        page_limit: int = 10_000,
-        name_field: str | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(file, **options)
-        if page_limit < 1 or compression_of(self.path):
+    def __init__(self, file: Location, **options: Any) -> None:
+        super().__init__(file, **options | {"atomic": True})
+        self.page_limit, name_field = self.options.page_limit, self.options.name_field
+        if self.page_limit < 1 or compression_of(self.path):
             raise OptionError("ZIP takes a page limit of 1 or more, and no compression suffix")
-        self.page_limit = page_limit
         self._name_fields = (name_field,) if name_field else _NAME_FIELDS
         self._pages = self._files = 0
         self._page = ExitStack()
         self._drafts = ExitStack()
         """The pages after the first."""
 
+    def can_continue(self) -> bool:
+        return False
+
     def begin(self) -> None:
-        if self.append and has_content(self.path):
-            raise self._cannot_continue()
-        self.atomic = True
-        self.open_output()
-        if self.output.continues:
-            raise self._cannot_continue()
+        super().begin()
         # zipfile seeks back to finish each header, which fails silently in a file that appends.
         spool = nullcontext(self.file) if self.output.change else tempfile.TemporaryFile()  # noqa: SIM115
         self._first_page = self.resources.enter_context(spool)
@@ -72,12 +71,18 @@ class ZipExporter(Exporter):
         self.resources.push(self._page)
         self._start_page(self._first_page)
 
-    def write_item(self, item: Any) -> None:
-        tree = self.plain(item)
+    def encode_item(self, item: Any) -> None:
         if self.exported == self._pages * self.page_limit:
             self._turn_page()
-        row = tree if type(tree) is dict else {"value": tree}
-        self._manifest.write(encode_tree(self._with_names(row)) + b"\n")
+        row = item if type(item) is dict else {"value": item}
+        names = []
+        for ancestors, step, value in preorder(row):
+            if type(value) is bytes:
+                self._files += 1
+                owner = next(node for node in reversed(ancestors) if type(node) is dict)
+                names.append(f"{self._files:06}-{self._file_name(owner, row, step)}")
+                self._archive.writestr(_entry(names[-1], self.options.level), value)
+        self._manifest.write(encode_tree(row, texts=names) + b"\n")
 
     def write_buffer(self, buffer: list[Any]) -> None:
         """Nothing is buffered, and an archive can't be read before its end."""
@@ -98,21 +103,6 @@ class ZipExporter(Exporter):
             os.unlink(self._page_path(page))  # Left by an earlier, longer export.
         if self.exported and not self._files:
             warnings.warn("no item has a binary field, so there is only a manifest", stacklevel=2)
-
-    def _with_names(self, row: dict[str, Any]) -> dict[str, Any]:
-        """Store the bytes in `row`, and return a copy that has their names."""
-        top = [row]
-        pending: list[tuple[Any, dict[str, Any]]] = [(top, row)]
-        for parent, owner in pending:
-            for step, value in parent.items() if type(parent) is dict else enumerate(parent):
-                if type(value) is bytes:
-                    self._files += 1
-                    name = parent[step] = f"{self._files:06}-{self._file_name(owner, row, step)}"
-                    self._archive.writestr(_entry(name, self.level), value)
-                elif type(value) is dict or type(value) is list:
-                    child = parent[step] = value.copy()
-                    pending.append((child, child if type(child) is dict else owner))
-        return top[0]
 
     def _file_name(self, owner: dict[str, Any], row: dict[str, Any], step: object) -> str:
         """Only letters, digits, dots and dashes. The number in front makes it unique."""
@@ -135,7 +125,7 @@ class ZipExporter(Exporter):
             raise OptionError(f"more than {self.page_limit:,} items need a path; see page_limit")
         path = self._page_path(self._pages)
         if os.path.lexists(path) and not _is_page(path, self._pages):
-            raise TargetError(f"{path} is in the way: it is no page of an earlier export")
+            raise StoreError("this is in the way, and is no page of an earlier export", file=path)
         self._end_page()
         draft = self._drafts.enter_context(Replacement(path, os.fstat(self.file.fileno())))
         # The first page's lock covers the series, which may be longer than the limit on open files.

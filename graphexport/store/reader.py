@@ -14,6 +14,7 @@ from graphexport.model import Classes
 from graphexport.model.classes import Types
 from graphexport.store.blocks import Block, BlockReader
 from graphexport.store.catalog import Catalog, LastSeen, refusal
+from graphexport.store.entry import Entry
 from graphexport.store.hot import GROUP, HotBlocks, Split
 from graphexport.store.keys import field_of, key_bytes, plain_key
 from graphexport.store.layout import Frame, Layout, RunLayout, read_layout, scan_layout
@@ -22,19 +23,6 @@ from graphexport.store.source import Source, Target
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _ABSENT = object()
-
-
-class Entry(NamedTuple):
-    """An item, and the provenance that its last write gave it."""
-
-    item: Any
-    key: Any
-    source: Any
-    fetched_at: Any
-    run: int
-    """The last run that wrote the item, changed or not."""
-    stored_run: int
-    """The run that stored this version."""
 
 
 class Run(NamedTuple):

@@ -13,6 +13,7 @@ import attrs
 import pytest
 import scrapy
 
+import graphexport as gx
 from graphexport import ExportError, FormatError, LimitError, Limits
 from graphexport.formats import (
     Entry,
@@ -214,6 +215,7 @@ def test_custom_formats(tmp_path):
         "s",
         dt.datetime(2024, 1, 2),
         1,
+        1,
     )
     convert(tmp_path / "a.gx", tmp_path / "a.csv", provenance=True)
     assert (tmp_path / "a.csv").read_text().splitlines()[:2] == [
@@ -300,3 +302,50 @@ def test_an_exporter_that_is_never_finished_leaves_the_items_that_were_flushed(t
 def test_append_goes_to_the_end_of_a_handle():
     write(stream := io.BytesIO(b"1\n2\n"), [3], format="jsonl", append=True)
     assert stream.getvalue() == b"1\n2\n3\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "place"),
+    [
+        ("a.jsonl", b'1\n{"a":}', {"line": 2, "column": 6}),
+        ("a.json", b"[1,\n2,x]", {"line": 2, "column": 3}),
+        ("a.csv", b"a\n" + b"1\r\n" * 9000 + b"\xe9\n", {"line": 9002}),
+        ("a.csv", b"a\r1\r\xe9\r", {"line": 3}),
+        ("a.xml", b"<a>\n<b></a>", {"line": 2, "column": 6}),
+        ("a.msgpack", b"\x01\x02\xc1", {"offset": 2}),
+        ("a.cbor", b"\x9f\x01", {"offset": 2}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_fault_has_its_place_as_data(tmp_path, name, data, place):
+    (path := tmp_path / name).write_bytes(data)
+    with pytest.raises(FormatError) as caught:
+        read_value(path)
+    found = {name: getattr(caught.value, name) for name in ("line", "column", "offset")}
+    assert found == dict.fromkeys(found) | place
+    assert caught.value.file == str(path)
+    assert name not in caught.value.reason
+
+
+def test_the_keyword_parameters_of_a_users_class_are_its_options(tmp_path):
+    class Prefixed(Exporter):
+        extensions = ("prefixed",)
+
+        def __init__(self, file, prefix="", *, suffix="", **options):
+            super().__init__(file, **options)
+            self.template = prefix + "{}" + suffix
+
+        def encode_item(self, item):
+            return self.template.format(item)
+
+    assert export([1, 2], "prefixed", prefix="<", suffix=">", buffer_size=1) == b"<1><2>"
+    with pytest.raises(OptionError, match="no option file, options"):
+        open_exporter(tmp_path / "a.prefixed", file=1, options=2)
+
+
+def test_the_entries_of_an_item_file_can_be_exported(tmp_path):
+    write(tmp_path / "a.gx", ITEMS, key="name")
+    with gx.open(tmp_path / "a.gx") as items, open_exporter(tmp_path / "b.gx", key=True) as out:
+        out.export_entries(items.entries())
+    assert gx.Entry is Entry
+    assert [entry.key for entry in read_entries(tmp_path / "b.gx")] == ["a", "b"]

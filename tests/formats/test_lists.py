@@ -1,4 +1,4 @@
-"""A list of items, which goes a buffer at a time, gives what its items give one by one."""
+"""Many items at a time give what they give one by one."""
 
 import datetime as dt
 import io
@@ -25,15 +25,20 @@ AWKWARD = [
     [SHARED, SHARED],
     SHARED,
     [LONG, LONG, (), ()],
-    *map(chain_of, (199, 201, 600, 2000)),
+    *map(chain_of, (99, 101, 600, 2000)),
 ]
 awkward = st.integers(0, len(AWKWARD) - 1).map(AWKWARD.__getitem__)
 
 
 def outcome(items, format, buffer_size):
+    """A list is exported whole, and anything else item by item."""
     stream, errors = io.BytesIO(), []
     with open_exporter(stream, format, buffer_size=buffer_size, on_error=errors.append) as exporter:
-        exporter.export_items(items)
+        if type(items) is list:
+            exporter.export_items(items)
+        else:
+            for item in items:
+                exporter.export_item(item)
     return stream.getvalue(), list(map(str, errors)), exporter.exported, exporter.position
 
 
@@ -53,7 +58,7 @@ def test_a_buffer_may_have_any_length(format, count):
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_allowance_holds(format):
     with pytest.raises(LimitError), open_exporter(io.BytesIO(), format) as exporter:
-        exporter.allowance = 10_000
+        exporter.lowering.allowance = 10_000
         exporter.export_items([[LONG]] * 100)
 
 
@@ -64,9 +69,21 @@ def test_cbor_still_refuses_long_text_that_one_item_repeats():
 
 def test_a_subclass_sees_each_item():
     class Doubling(JsonExporter):
-        def write_item(self, item):
-            super().write_item(2 * item)
+        def encode_item(self, item):
+            return super().encode_item(2 * item)
 
     with Doubling(stream := io.BytesIO()) as exporter:
         exporter.export_items([1, 2])
     assert stream.getvalue() == b"[\n2,\n4\n]\n"
+
+
+def test_a_subclass_that_encodes_nothing_itself_keeps_the_fast_way(monkeypatch):
+    class Named(JsonExporter):
+        def header(self):
+            return b"feed = "
+
+    monkeypatch.delattr(JsonExporter, "encode_item")  # The base class's one raises.
+    with Named(stream := io.BytesIO()) as exporter:
+        exporter.export_items([1, 2])
+        exporter.export_item(3)
+    assert stream.getvalue() == b"feed = [\n1,\n2,\n3\n]\n"

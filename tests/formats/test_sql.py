@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 import sqlalchemy
 
-from graphexport import ExportError, FormatError
+from graphexport import ExportError, FormatError, StoreError
 from graphexport.formats import OptionError, convert, open_exporter
 
 
@@ -130,7 +130,7 @@ def test_a_failed_conversion_changes_nothing(database):
 
 def test_a_file_that_is_no_database_stays(tmp_path):
     (path := tmp_path / "a.db").write_bytes(b"something else" * 99)
-    with pytest.raises(ExportError, match="not a database"):
+    with pytest.raises(StoreError, match="not a database"):
         open_exporter(path, table="t", key="k").start_exporting()
     assert path.read_bytes() == b"something else" * 99
 

@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from graphexport import ExportError
+from graphexport import StoreError
 from graphexport.formats import open_exporter
 from tests.support.capped import capped
 
@@ -61,7 +61,7 @@ def test_a_shorter_export_removes_only_its_own_old_pages(tmp_path):
 
 def test_another_file_is_never_overwritten_by_a_page(tmp_path):
     (tmp_path / "a-2.zip").write_bytes(b"mine")
-    with pytest.raises(ExportError, match="in the way"):
+    with pytest.raises(StoreError, match="in the way"):
         write(tmp_path / "a.zip", images(3), page_limit=1, on_error=print)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"mine"]
 

@@ -169,7 +169,7 @@ def test_what_is_not_the_crawlers_database(tmp_path, format):
     with pytest.raises(gx.FormatError, match=r"text\.db.*not a database"):
         read_value(tmp_path / "text.db", format)
     other = execute(tmp_path / "task.db", "CREATE TABLE projects (name)")
-    with pytest.raises(gx.FormatError, match=r"task\.db is not .*its tables: projects"):
+    with pytest.raises(gx.FormatError, match=r"task\.db: this is not .*its tables: projects"):
         read_value(other, format)
     with pytest.raises(OptionError, match="not from a URL"):
         read_value(f"sqlite:///{other}", format or "db")

@@ -76,7 +76,7 @@ def test_a_signal_leaves_a_whole_file(crawl, tmp_path, number, status):
 def test_an_output_that_cannot_be_opened_stops_the_crawl(crawl, tmp_path):
     (tmp_path / "shop.json").write_text("[1]")
     done = crawl(1, GRAPHEXPORT_FORMAT="json")
-    assert "shop.json is not empty" in done.log
+    assert "shop.json: it is not empty" in done.log
     assert done.stdout == b""
     assert (tmp_path / "shop.json").read_text() == "[1]"
 

@@ -1,34 +1,27 @@
-"""The lifecycle and options that all formats share."""
+"""The lifecycle that all formats share."""
 
 import errno
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from functools import cached_property
-from typing import IO, Any, ClassVar, NoReturn, Self
+from typing import IO, Any, ClassVar, Self
 
-from graphexport.errors import ExportError, GraphExportError, LimitError, OptionError, StoreError
+from graphexport.errors import ExportError, GraphExportError, StoreError
 from graphexport.files.access import Status
 from graphexport.files.forks import freeze_in_children
 from graphexport.files.replace import has_content
+from graphexport.formats.base.buffer import Buffer
 from graphexport.formats.base.fields import Fields
-from graphexport.formats.base.graph import Linker
+from graphexport.formats.base.lowering import Lowering
 from graphexport.formats.base.notation import Notation, encode_text
+from graphexport.formats.base.options import ExportOptions, codec_name
 from graphexport.formats.base.output import Output
-from graphexport.formats.base.registry import Location, add_format, codec_name, path_of
-from graphexport.formats.base.selection import MISSING, Columns, Names, Selection
-from graphexport.formats.base.source import Entry, Source, items_of
-from graphexport.formats.base.tree import Expander
-from graphexport.limits import DEFAULT_LIMITS, Limits
-from graphexport.model.kinds.base import Serializer
-
-BUFFER_BYTES = 1 << 22
-"""A buffer is written when it holds this much, however few items that is."""
-
-
-class TargetError(ExportError, OSError):
-    """The target refuses, through no fault of one item, so the export can't go on."""
+from graphexport.formats.base.registry import Location, add_format, path_of
+from graphexport.formats.base.selection import MISSING, Selection
+from graphexport.formats.base.source import Source, items_of
+from graphexport.store.entry import Entry
 
 
 class Exporter:
@@ -36,8 +29,9 @@ class Exporter:
 
     A format overrides `encode_item`, and `header` and `footer` if it has them. An item that
     can't be written raises a `GraphExportError`, or goes to `on_error`, and leaves no trace.
-    docs/formats.md describes the options.
     """
+
+    Options: ClassVar[type[ExportOptions]] = ExportOptions
 
     extensions: ClassVar[tuple[str, ...]] = ()
     """File extensions, and names for `format=`, that select this class once it is imported."""
@@ -46,7 +40,7 @@ class Exporter:
     """Whether the output is text. If so `encode_item` gives `str` or UTF-8."""
 
     keeps_provenance: ClassVar[bool] = False
-    """Whether `write_entry` has a use for more than the item."""
+    """Whether `write_entries` has a use for more than the items."""
 
     holds_files: ClassVar[bool] = False
     """Whether the format is for binary files. A source with a `binary` option then gives those."""
@@ -58,66 +52,40 @@ class Exporter:
 
     def __init_subclass__(cls) -> None:
         add_format("exporters", cls)
+        # A class that changes how an item is encoded must not inherit a way around that.
+        nearest = next(vars(c) for c in cls.__mro__ if {"encode_item", "buffer_trees"} & {*vars(c)})
+        if "buffer_trees" not in nearest:
+            cls.buffer_trees = Exporter.buffer_trees  # type: ignore[method-assign]
 
-    def __init__(
-        self,
-        file: Location,
-        *,
-        fields_to_export: Columns | None = None,
-        export_empty_fields: bool = False,
-        encoding: str | None = None,
-        indent: int | None = None,
-        serializers: Mapping[str, Serializer] | None = None,
-        mode: str = "buffered",
-        buffer_size: int = 500,
-        where: Mapping[str, Any] | Callable[[Any], bool] | None = None,
-        not_null: Names | None = None,
-        unique: Names | None = None,
-        provenance: bool = False,
-        hidden: bool = False,
-        append: bool = False,
-        atomic: bool = False,
-        level: int | None = None,
-        limits: Limits = DEFAULT_LIMITS,
-        on_error: Callable[[GraphExportError], None] | None = None,
-    ) -> None:
-        if mode not in ("buffered", "stream") or buffer_size < 1:
-            raise OptionError('mode must be "buffered" or "stream", and buffer_size at least 1')
+    def __init__(self, file: Location, **options: Any) -> None:
+        self.options = given = self.Options(**options)
         self.target, self.path = file, path_of(file)
-        self.encoding, self.indent = codec_name(encoding), indent
-        self.mode, self.buffer_size = mode, 1 if mode == "stream" else buffer_size
-        self.append, self.atomic, self.level = append, atomic, level
-        self.limits, self.on_error = limits, on_error
-        self.fields = Fields(export_empty_fields, hidden)
-        self.selection = Selection(
-            self.fields, fields_to_export, serializers, where, not_null, unique, provenance
-        )
-        self.position = 0
-        """The number of the next item, which starts the path in an error."""
-        self.exported = self.dropped = self.failed = 0
+        self.encoding, self.indent = codec_name(given.encoding), given.indent
+        self.buffer_size = 1 if given.mode == "stream" else given.buffer_size
+        self.fields = Fields(given.export_empty_fields, given.hidden)
+        self.selection = Selection(self.fields, given)
+        self.first_position = self.exported = self.dropped = self.failed = 0
+        self.resources = ExitStack()
+        """What to close at the end. It is given the error if the export is abandoned."""
+
+        # What a conversion knows about its input.
         self.items_may_share = True
         self.takes_keys = True
         """Whether a key given with an item is the value of this exporter's own key field."""
-        self.allowance = float("inf")
-        """How many more bytes the items may expand to, as trees."""
-        self.resources = ExitStack()
-        """What to close at the end. It is given the error if the export is abandoned."""
-        self._buffer: list[Any] = []
-        self._buffered_bytes = 0
-        self._state = "new"
-        self.plain_size = 0
-        """About the bytes of the last tree that `plain` gave."""
-        self._replaces = False
         self.source_status: Status | None = None
         """Of the file that the items come from. A new file is no more readable than that."""
-        self.memory_bound = float("inf")
-        """The estimated bytes that the items which are held until the end may take."""
+
+        self._state = "new"
+        self.extends = self._replaces = False
+        """Whether the path had content at the start, which is appended to or replaced."""
         freeze_in_children(self)
 
-    # The lifecycle.
+    @property
+    def position(self) -> int:
+        """The number of the next item, which starts the path in an error."""
+        return self.first_position + self.exported + self.dropped + self.failed
 
-    def mark_inherited(self) -> None:
-        self._state = "inherited"
+    # The lifecycle.
 
     def start_exporting(self) -> None:
         if self._state == "inherited":
@@ -128,9 +96,11 @@ class Exporter:
             )
         if self._state != "new":
             raise ValueError(f"this exporter is {self._state} already")
-        self._replaces = has_content(self.path) and not self.append
+        if has_content(self.path):
+            self.extends, self._replaces = self.options.append, not self.options.append
         self._state = "open"
-        self._guarded(self.begin)
+        self._buffer = Buffer(self.lowering, self.buffer_size)
+        self._abandon_on_error(self.begin)
 
     def export_item(
         self,
@@ -143,60 +113,54 @@ class Exporter:
     ) -> None:
         if self._state != "open":
             self.ensure_started()
-        try:
-            if self.selection.is_active or key is not None or source or fetched_at:
-                self._export_entry(Entry(item, key, source, fetched_at, run))
-            else:
-                self.write_item(item)
-                self.exported += 1
-        except GraphExportError as error:
-            self.reject_item(error)
-        finally:
-            self.position += 1
-        if len(self._buffer) >= self.buffer_size or self._buffered_bytes > BUFFER_BYTES:
-            self.flush()
+        if self.selection.is_active or key is not None or source or fetched_at:
+            self.write_entries((Entry(item, key, source, fetched_at, run),))
+        else:
+            self.write_items([item])
 
     def export_items(self, items: Iterable[Any]) -> None:
-        """A list may go a buffer at a time, which is several times as fast for small items."""
         self.ensure_started()
-        # A subclass that lacks its own `write_trees` may have changed how an item is written.
-        if type(items) is list and "write_trees" in vars(type(self)) and self.takes_trees():
-            for start in range(0, len(items), self.buffer_size):
-                self._export_part(items[start : start + self.buffer_size])
-            return
-        for item in items:
-            self.export_item(item)
+        if self._overrides_export_item():
+            for item in items:
+                self.export_item(item)
+        elif self.selection.is_active:
+            entries = map(Entry, items)
+            self.write_entries(list(entries) if type(items) is list else entries)
+        elif type(items) is list:
+            self.write_items(items)
+        else:
+            for item in items:  # An iterator may change this item to make the next.
+                self.write_items([item])
 
     def export_entries(self, entries: Iterable[Entry]) -> None:
         self.ensure_started()
-        for item, key, source, fetched_at, run in entries:
-            self.export_item(item, key=key, source=source, fetched_at=fetched_at, run=run)
+        if self._overrides_export_item():
+            for item, key, source, fetched_at, run, _ in entries:
+                self.export_item(item, key=key, source=source, fetched_at=fetched_at, run=run)
+        else:
+            self.write_entries(entries)
 
     def export_document(self, value: Any) -> None:
         """Export one value as all of the output: as itself where the format has documents."""
-        self.export_items(items_of(value))
-
-    def export_source(self, source: Source, progress: Callable[[int, float | None], None]) -> bool:
-        """Copy all of `source` by a way of the format's own, if it has one; say whether it did."""
-        return False
+        self.ensure_started()
+        if not self.selection.is_active and not self.position and self.write_document(value):
+            self.exported += len(items_of(value))
+        else:
+            self.export_items(items_of(value))
 
     def flush(self) -> None:
         """Hand what is buffered to the operating system."""
         if self._state not in ("new", "finished"):
             self.ensure_started()
-            buffer, self._buffer, self._buffered_bytes = self._buffer, [], 0
-            self.write_buffer(buffer)
-
-    def settle(self) -> None:
-        """Have the target refuse now whichever items it is going to refuse."""
+            self.write_buffer(self._buffer.take())
 
     def finish_exporting(self) -> None:
         if self._state != "finished":
             self.ensure_started()
-            self._guarded(self.end)
+            self._abandon_on_error(self.end)
             self._state = "finished"
             self.resources.close()
-            if self.position:
+            if self.position > self.first_position:
                 self.selection.warn_of_unknown_names()
             self.fields.warn_of_hidden()
 
@@ -206,6 +170,9 @@ class Exporter:
             self._state = "finished"
             self.resources.__exit__(type(error), error, error.__traceback__)
 
+    def mark_inherited(self) -> None:
+        self._state = "inherited"
+
     def __enter__(self) -> Self:
         self.start_exporting()
         return self
@@ -214,7 +181,7 @@ class Exporter:
         """After an error, the items so far are kept, unless that would cost an older file."""
         if error is None:
             self.finish_exporting()
-        elif self.atomic or self._replaces or self._state == "inherited":
+        elif self.options.atomic or self._replaces or self._state == "inherited":
             self.abandon(error)
         else:
             with suppress(OSError):  # The error in flight is the one to report.
@@ -225,7 +192,7 @@ class Exporter:
     def header(self) -> str | bytes:
         return b""
 
-    def encode_item(self, item: Any) -> str | bytes:
+    def encode_item(self, item: Any) -> Any:
         """The output for one item, which comes as a tree of dicts, lists and plain scalars."""
         raise NotImplementedError(f"{type(self).__name__} must override encode_item")
 
@@ -237,37 +204,53 @@ class Exporter:
         return not self.header() and not self.footer()
 
     def begin(self) -> None:
-        can_continue = self.can_continue()
-        if self.append and not can_continue and has_content(self.path):
-            raise self._cannot_continue()
-        self.open_output(in_place=self.append and can_continue)
-        if self.output.continues and not can_continue:
-            raise self._cannot_continue()
+        self.open_output(in_place=self.options.append and self.can_continue())
+        if (self.extends or self.output.continues) and not self.can_continue():
+            raise ExportError(
+                "it is not empty, and more items behind its end would make it invalid",
+                file=self.path or "the output",
+                hint="write it anew, or use .jsonl, .csv or .gx, which can be appended to",
+            )
         self.output.write(self._as_bytes(self.header()))
 
-    def write_entry(self, entry: Entry) -> None:
-        self.write_item(entry.item)
+    def write_entries(self, entries: Iterable[Entry]) -> None:
+        for entry in self.selected(entries):
+            self.write_items([entry.item])
 
-    def write_item(self, item: Any) -> None:
-        data = self._as_bytes(self.encode_item(self.plain(item)))
-        self.buffer(data, len(data))
+    def write_items(self, items: list[Any]) -> None:
+        """The one way to the buffer, whether items come alone or many at a time."""
+        self._buffer.fill(items, self)
 
-    def takes_trees(self) -> bool:
-        """Whether the options allow `write_trees`."""
-        return not self.selection.is_active and self.encoding == "utf-8"
-
-    def write_trees(self, trees: list[Any]) -> bool:
-        """Buffer several plain items at once; or none, and say so, to be given each alone."""
-        return False
+    def buffer_trees(self, trees: list[Any]) -> None:
+        """Encode items. A format whose library is faster with many at once overrides this too."""
+        for tree in trees:
+            try:
+                data = self.encode_item(tree)
+                self._buffer.parts.append(self._as_bytes(data) if isinstance(data, str) else data)
+                self.exported += 1
+            except GraphExportError as error:
+                self.reject(error)
 
     def write_buffer(self, buffer: list[Any]) -> None:
+        """Write what `encode_item` gave."""
         self.output.write(b"".join(buffer))
-        if self.exported and not self.atomic:
+        if self.exported and not self.options.atomic:
             self.output.keep()
 
+    def write_document(self, value: Any) -> bool:
+        """Write `value` as one document if the format has those, and say whether it did."""
+        return False
+
+    def write_source(self, source: Source, progress: Callable[[int, float | None], None]) -> bool:
+        """Copy `source` with all its runs if the format can, and say whether it did."""
+        return False
+
+    def settle(self) -> None:
+        """Have the target refuse now whichever items it is going to refuse."""
+
     def end(self) -> None:
-        self._buffer.append(self._as_bytes(self.footer()))
         self.flush()
+        self.output.write(self._as_bytes(self.footer()))
 
     # What a format uses.
 
@@ -278,94 +261,62 @@ class Exporter:
             self.ensure_started()
         return self.output.file
 
+    @cached_property
+    def lowering(self) -> Lowering:
+        return Lowering(self.notation, self.fields, self.options.limits)
+
     def ensure_started(self) -> None:
         if self._state != "open":
             Exporter.start_exporting(self)
 
-    @cached_property
-    def expander(self) -> Expander:
-        return Expander(self.notation, self.fields, self.limits)
-
-    @cached_property
-    def part_expander(self) -> Expander:
-        """Makes the trees for `write_trees`."""
-        return self.expander
-
     def open_output(self, in_place: bool = False) -> None:
         """A new file is written in place, unless `atomic`, so that it outlasts a kill."""
-        in_place = in_place or not (self.atomic or has_content(self.path))
-        encoding = self.encoding if self.is_text else None
-        source = None if self.append and has_content(self.path) else self.source_status
-        if self.append and self.path is None:
+        options, encoding = self.options, self.encoding if self.is_text else None
+        in_place = in_place or not (options.atomic or has_content(self.path))
+        source = None if self.extends else self.source_status
+        if options.append and self.path is None:
             with suppress(AttributeError, OSError):
                 self.target.seek(0, os.SEEK_END)  # type: ignore[union-attr]
-        self.output = Output(self.target, self.resources, encoding, in_place, self.level, source)
+        self.output = Output(self.target, self.resources, encoding, in_place, options.level, source)
 
-    def buffer(self, encoded: Any, size: int) -> None:
-        self._buffer.append(encoded)
-        self._buffered_bytes += size
-
-    def plain(self, item: Any, is_document: bool = False) -> Any:
-        """`item` as a tree in this format's notation. It may reuse parts of `item`."""
-        expander = self.expander
-        try:
-            tree = expander.expand(item, None if is_document else self.position)
-        finally:
-            self.plain_size = expander.size
-            self.allowance -= self.plain_size
-        if self.allowance < 0:
-            self._refuse_expansion()
-        return tree
-
-    def link(self, item: Any, linker: Linker) -> Any:
-        """`item` as a graph in this format's notation, which shares nothing with `item`."""
-        before = linker.size
-        try:
-            root = linker.add(item, self.position)
-        finally:
-            self.allowance -= linker.size - before
-        if self.allowance < 0:
-            self._refuse_expansion()
-        return root
+    def selected(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """The entries that the options choose, as they shape them. Write each before the next."""
+        if not self.selection.is_active:
+            yield from entries
+            return
+        for entry in entries:
+            try:
+                item = self.selection.select(entry)
+            except GraphExportError as error:
+                self.reject(error)
+                continue
+            if item is MISSING:
+                self.dropped += 1
+                continue
+            failed = self.failed
+            yield entry if item is entry.item else Entry(item, *entry[1:])
+            if self.failed == failed:
+                self.selection.accept()
 
     def get_serialized_fields(self, item: Any) -> Iterator[tuple[str, Any]]:
         """The selected fields of `item`, for a subclass that overrides `export_item`."""
         selected = self.selection.select(Entry(item))
-        return iter(() if selected is MISSING else self.fields.row(self.plain(selected)).items())
+        row = {} if selected is MISSING else self.fields.row(self.lowering.lower(selected))
+        return iter(row.items())
 
     def reject(self, error: GraphExportError) -> None:
-        """Report an item that was not written."""
-        self.failed += 1
-        if self.on_error is None or self.allowance < 0:
-            raise error from error.__cause__
-        self.on_error(error)
-
-    def reject_item(self, error: GraphExportError) -> None:
+        """Report an item that was not written: the next one, unless the error has a position."""
         if isinstance(error, OSError):  # The target's fault, not the item's.
             raise error
-        self.reject(error.at(position=self.position))
+        error.at(position=self.position)
+        self.failed += 1
+        if self.options.on_error is None or self.lowering.total > self.lowering.allowance:
+            raise error from error.__cause__
+        self.options.on_error(error)
 
-    def _export_part(self, items: list[Any]) -> None:
-        trees = self.part_expander.expand_all(items, min(self.allowance, BUFFER_BYTES))
-        done = len(trees) if trees and self.write_trees(trees) else 0
-        if done:
-            self.allowance -= self.part_expander.size
-            self.exported += done
-            self.position += done
-            self.flush()
-        for item in items[done:]:  # From the first that is bad, large or no tree.
-            self.export_item(item)
-
-    def _export_entry(self, entry: Entry) -> None:
-        if self.selection.is_active:
-            item = self.selection.select(entry)
-            if item is MISSING:
-                self.dropped += 1
-                return
-            entry = Entry(item, *entry[1:])
-        self.write_entry(entry)
-        self.selection.accept()
-        self.exported += 1
+    def _overrides_export_item(self) -> bool:
+        """A subclass in Scrapy's style does its work there, so it has to be given each item."""
+        return type(self).export_item is not Exporter.export_item
 
     def _as_bytes(self, data: str | bytes) -> bytes:
         if isinstance(data, bytes):
@@ -374,22 +325,9 @@ class Exporter:
             encode_text(data, self.encoding)  # Now, while the error can cost only this item.
         return encode_text(data)
 
-    def _guarded(self, step: Callable[[], None]) -> None:
+    def _abandon_on_error(self, step: Callable[[], None]) -> None:
         try:
             step()
         except BaseException as error:
             self.abandon(error)
             raise
-
-    def _refuse_expansion(self) -> NoReturn:
-        raise LimitError(
-            "nodes that items share, written out in each, would dwarf the input "
-            "(limits.expansion); .gx, .cbor and .json with --refs write each node once",
-            limits=("expansion",),
-        )
-
-    def _cannot_continue(self) -> ExportError:
-        return ExportError(
-            f"{self.path or 'the output'} is not empty, and more items behind its end would "
-            "make it invalid; write it anew, or use .jsonl, .csv or .gx, which can be appended to"
-        )

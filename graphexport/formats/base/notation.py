@@ -29,6 +29,7 @@ class Notation:
 
     `keeps` are further scalar types, and `keys` further key types; the others become text.
     `nan` is one of `NAN_CHOICES`, or "keep". `unicode_only` refuses lone surrogates.
+    With `has_references`, a node that recurs is spelled by `definition` and `reference`.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Notation:
         nan: str = "error",
         big_integers: bool = True,
         unicode_only: bool = False,
+        has_references: bool = False,
     ) -> None:
         if nan != "keep" and nan not in NAN_CHOICES:
             raise OptionError(f"nan must be one of {', '.join(NAN_CHOICES)}, not {nan!r}")
@@ -47,6 +49,7 @@ class Notation:
         self.nan = nan
         self.big_integers = big_integers
         self.unicode_only = unicode_only
+        self.has_references = has_references
 
     def node(self, value: Any, fields: Fields) -> Any:
         """Return `value` as a dict, a list or a kept scalar. Its children stay as they are."""
@@ -66,6 +69,22 @@ class Notation:
             value = other
         raise ExportError(f"{class_name(value)} is encoded as itself, without end")
 
+    def definition(self, number: int, node: Any) -> Any:
+        """The first occurrence of a dict or list that recurs. Such nodes are numbered from 0."""
+        return node
+
+    def reference(self, number: int, node: Any) -> Any:
+        """A later occurrence. By default it is the node itself, which makes the tree a graph."""
+        return node
+
+    def keys_of(self, node: dict[Any, Any]) -> dict[Any, Any]:
+        """What each key of `node` is written as."""
+        old_keys: dict[Any, Any] = {}
+        for old in node:
+            if old_keys.setdefault(new := self.key(old), old) is not old:
+                raise ExportError(f"two different keys would both be written as {new!r:.80}")
+        return dict(zip(node, old_keys, strict=True))
+
     def key(self, key: Any) -> Any:
         """Return the dict key `key` as a type that the format has for keys."""
         key = stand_in(key)
@@ -82,9 +101,8 @@ class Notation:
         kind = type(value)
         if kind is float and self.nan != "keep" and not math.isfinite(value):
             if self.nan == "error":
-                raise ExportError(
-                    f"JSON has no {text_of(value)}; --nan null or --nan string writes it as that"
-                )
+                hint = "--nan null or --nan string writes it as that"
+                raise ExportError(f"JSON has no {text_of(value)}", hint=hint)
             return None if self.nan == "null" else text_of(value)
         if kind is int and not -(1 << 63) <= value < 1 << 64:
             if not self.big_integers:
@@ -108,7 +126,7 @@ class Notation:
             return bytes(value)
         text = text_of(value)
         if text is None:
-            raise ExportError(f"can't write a {class_name(value)}; register it with encode=")
+            raise ExportError(f"can't write a {class_name(value)}", hint="register it with encode=")
         return self._kept(text)
 
 

@@ -1,6 +1,5 @@
 """Find the format for a name, an extension or a URL."""
 
-import codecs
 import os
 from importlib import import_module
 from typing import IO, Any, Literal, TextIO, TypeAlias, cast
@@ -8,6 +7,7 @@ from typing import IO, Any, Literal, TextIO, TypeAlias, cast
 from graphexport.errors import OptionError
 from graphexport.files.compression import split_name
 from graphexport.files.urls import local_path, scheme_of
+from graphexport.formats.base.options import option_names
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 """A path, "-" for stdin or stdout, a database URL, or a binary stream."""
@@ -88,16 +88,6 @@ def build(cls: type, location: Location, options: dict[str, Any]) -> Any:
     return cls(location, **options)
 
 
-def option_names(cls: type) -> set[str]:
-    """The options of `cls`: the keyword parameters of its own and its bases' constructors."""
-    names: set[str] = set()
-    for base in cls.__mro__[:-1]:
-        code = getattr(vars(base).get("__init__"), "__code__", None)
-        if code:
-            names.update(code.co_varnames[2 : code.co_argcount + code.co_kwonlyargcount])
-    return names
-
-
 def path_of(location: Location) -> str | None:
     """The path that `location` is, or None for a pipe or stream."""
     if isinstance(location, str | os.PathLike) and location != "-":
@@ -108,14 +98,6 @@ def path_of(location: Location) -> str | None:
 def handle_of(location: Location, standard: TextIO) -> IO[bytes]:
     """The stream of a location that is no path; "-" is `standard`."""
     return standard.buffer if location == "-" else cast(IO[bytes], location)
-
-
-def codec_name(encoding: str | None) -> str:
-    try:
-        "".encode(encoding or "utf-8")
-        return codecs.lookup(encoding or "utf-8").name
-    except LookupError:
-        raise OptionError(f"{encoding!r} is not the name of a text encoding") from None
 
 
 def _format_of(role: Role, location: Location) -> str:

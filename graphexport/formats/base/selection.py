@@ -1,60 +1,46 @@
 """Choose rows and columns, and drop duplicates."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from xxhash import xxh3_128_intdigest
 
 from graphexport.errors import ExportError, OptionError
 from graphexport.formats.base.fields import Fields
+from graphexport.formats.base.lowering import Lowering
 from graphexport.formats.base.notation import Notation, text_of
-from graphexport.formats.base.source import Entry
-from graphexport.formats.base.tree import Expander
+from graphexport.formats.base.options import ExportOptions, names_of
 from graphexport.limits import DEFAULT_LIMITS
 from graphexport.model import is_item, stand_in
-from graphexport.model.kinds.base import Serializer, serialized
-
-Names = str | Iterable[str]
-Columns = Mapping[str, str] | Iterable[str]
+from graphexport.model.kinds.base import serialized
+from graphexport.store.entry import Entry
 
 PROVENANCE = ("_key", "_source", "_fetched_at", "_run")
 MISSING: Any = object()
 
 
-def names_of(names: Names | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
-
-
 class Selection:
     """Names here are an item's own, before any renaming; `a.b` reaches into a nested object."""
 
-    def __init__(
-        self,
-        fields: Fields,
-        columns: Columns | None,
-        serializers: Mapping[str, Serializer] | None,
-        where: Mapping[str, Any] | Callable[[Any], bool] | None,
-        not_null: Names | None,
-        unique: Names | None,
-        provenance: bool,
-    ) -> None:
+    def __init__(self, fields: Fields, options: ExportOptions) -> None:
         self._fields = fields
+        columns, where = options.fields_to_export, options.where
         if columns is not None and not isinstance(columns, Mapping):
             columns = {name: name for name in names_of(columns)}
         if columns and len(set(columns.values())) < len(columns):
             raise OptionError("two fields are renamed to the same name")
         self.columns = None if columns is None else dict(columns)
-        self._serializers = serializers or {}
+        self._serializers = options.serializers or {}
         self._test = where if callable(where) else None
         self._equal = {} if where is None or callable(where) else where
-        self._not_null, self.unique = names_of(not_null), names_of(unique)
-        self.provenance = provenance
-        self.reshapes = bool(columns is not None or serializers or provenance)
-        self._filters = bool(where or not_null or unique)
+        self._not_null, self.unique = names_of(options.not_null), names_of(options.unique)
+        self.provenance = options.provenance
+        self.reshapes = bool(columns is not None or self._serializers or self.provenance)
+        self._filters = bool(where or self._not_null or self.unique)
         self.is_active = self.reshapes or self._filters
         self._never_seen = {*(self.columns or ()), *self._equal, *self._not_null, *self.unique}
-        self._keys = Expander(Notation(nan="keep"), fields, DEFAULT_LIMITS)
+        self._keys = Lowering(Notation(nan="keep"), fields, DEFAULT_LIMITS)
         self._digests: set[int] = set()
         self._digest = 0
 
@@ -62,7 +48,7 @@ class Selection:
         """What to write for `entry`, or MISSING. Call `accept` once that is written."""
         row = self._fields.row(entry.item)
         if self.provenance:
-            for name, value in zip(PROVENANCE, entry[1:], strict=True):
+            for name, value in zip(PROVENANCE, entry[1:5], strict=True):
                 if name in row and value is not None:
                     raise ExportError(f"the field {name} is in the way of that provenance column")
                 row.setdefault(name, value)
@@ -108,7 +94,7 @@ class Selection:
         for name, value in key.items():
             if value is None or value is MISSING:
                 raise ExportError(f"the field {name!r}, which tells duplicates, is missing or null")
-        self._digest = xxh3_128_intdigest(ascii(self._keys.expand(key)).encode())
+        self._digest = xxh3_128_intdigest(ascii(self._keys.lower(key)).encode())
         return self._digest in self._digests
 
     def _chosen(self, row: dict[Any, Any], columns: dict[str, str]) -> dict[str, Any]:

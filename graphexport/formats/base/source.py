@@ -1,36 +1,29 @@
 """The base of everything that items can be read from."""
 
 import codecs
+import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import IO, Any, ClassVar, NamedTuple, Self
+from typing import IO, Any, ClassVar, Self
 
 from graphexport.errors import FormatError, GraphExportError
 from graphexport.files.compression import compression_of, decompressed
 from graphexport.files.streams import as_stream, chunks
 from graphexport.files.urls import hide_passwords, local_path
 from graphexport.formats.base.memory import JSON_COST, Cost, MemoryMeter
-from graphexport.formats.base.registry import Location, add_format, codec_name, handle_of, path_of
-from graphexport.limits import DEFAULT_LIMITS, Limits, memory_bound
+from graphexport.formats.base.options import SourceOptions, codec_name
+from graphexport.formats.base.registry import Location, add_format, handle_of, path_of
+from graphexport.limits import memory_bound
+from graphexport.store.entry import Entry
 
-NOT_UTF8 = "this is not UTF-8; name the encoding with --input-encoding"
+NAME_THE_ENCODING = "name the encoding with --input-encoding"
 
 _LARGE_VALUE = 1 << 26
-
-
-class Entry(NamedTuple):
-    """An item, with what its source knows about it."""
-
-    item: Any
-    key: Any = None
-    source: Any = None
-    fetched_at: datetime | None = None
-    run: int | None = None
+"""The estimated memory from which the rest of a file is weighed before it is parsed."""
 
 
 class Source:
@@ -39,6 +32,8 @@ class Source:
     `on_error` is given each fault after which reading can go on, such as a bad line. Without
     it, the fault is raised.
     """
+
+    Options: ClassVar[type[SourceOptions]] = SourceOptions
 
     extensions: ClassVar[tuple[str, ...]] = ()
 
@@ -54,20 +49,13 @@ class Source:
     def __init_subclass__(cls) -> None:
         add_format("sources", cls)
 
-    def __init__(
-        self,
-        location: Location,
-        *,
-        encoding: str | None = None,
-        limits: Limits = DEFAULT_LIMITS,
-        on_error: Callable[[GraphExportError], None] | None = None,
-    ) -> None:
+    def __init__(self, location: Location, **options: Any) -> None:
+        self.options = self.Options(**options)
         self.location = location
         self.path = path_of(location)
         self.name = hide_passwords(self.path or "") or ("stdin" if location == "-" else "the input")
-        self.encoding = encoding and codec_name(encoding)
-        self.limits = limits
-        self.on_error = on_error
+        self.encoding = self.options.encoding and codec_name(self.options.encoding)
+        self.limits = self.options.limits
         self.resources = ExitStack()
         """What to close with this source."""
         self.piped = 0
@@ -130,6 +118,39 @@ class Source:
     @cached_property
     def file(self) -> IO[bytes]:
         """The input's bytes: decompressed, and turned into UTF-8 if it has another `encoding`."""
+        return as_stream(self._transcoded(self.encoding)) if self.encoding else self._bytes
+
+    def lines(self, longest: int = -1) -> Iterator[str]:
+        """The lines of a text, with their ends as they are. One beyond `longest` comes in parts."""
+        text = io.TextIOWrapper(
+            as_stream(chunks(self._bytes)), self.encoding or "utf-8", newline=""
+        )
+        number = 1
+        try:
+            for line in text if longest < 0 else iter(partial(text.readline, longest), ""):
+                yield line
+                number += longest < 0 or line[-1] in "\r\n"
+        except UnicodeError as error:
+            raise self._undecodable(error, number) from None
+
+    def _transcoded(self, encoding: str) -> Iterator[bytes]:
+        number = 1
+        try:
+            for text in codecs.iterdecode(chunks(self._bytes), encoding):
+                number += text.count("\n")
+                yield text.encode()
+        except UnicodeError as error:
+            raise self._undecodable(error, number) from None
+
+    def _undecodable(self, error: UnicodeError, line: int) -> FormatError:
+        """`line` is where the bytes that the decoder was last given start."""
+        if isinstance(error, UnicodeDecodeError):
+            line += len((error.object[: error.start] + b".").splitlines()) - 1
+        reason = f"this is not {self.encoding or 'UTF-8'}"
+        return self.fault(reason, line=line, hint=NAME_THE_ENCODING)
+
+    @cached_property
+    def _bytes(self) -> IO[bytes]:
         if self.path is None:
             file = handle_of(self.location, sys.stdin)
         else:
@@ -139,8 +160,6 @@ class Source:
             file = as_stream(self._counted(file))
         if compression := compression_of(self.path):
             file = as_stream(decompressed(file, compression, self.name, self.limits))
-        if self.encoding:
-            file = as_stream(_as_utf8(file, self.encoding, self.name))
         return as_stream(self._metered(file)) if self._is_metered and self.cost else file
 
     def _counted(self, file: IO[bytes]) -> Iterator[bytes]:
@@ -168,8 +187,8 @@ class Source:
                 break
         return batch
 
-    def text_chunks(self) -> Iterator[bytes]:
-        """The pieces of a file of text, without its byte order mark."""
+    def utf8_chunks(self) -> Iterator[bytes]:
+        """The chunks of `file`, without a byte order mark."""
         pieces = chunks(self.file)
         first = b""
         while codecs.BOM_UTF8.startswith(first) and (piece := next(pieces, b"")):
@@ -185,14 +204,14 @@ class Source:
         size = self.stored_size
         return self._stored.tell() / size if size and self._stored else None
 
-    def fault(self, place: str, cause: str) -> FormatError:
-        return FormatError(f"{self.name}: {place}: {cause}")
+    def fault(self, reason: str, **details: Any) -> FormatError:
+        return FormatError(reason, file=self.name, **details)
 
     def reject(self, error: GraphExportError) -> None:
         """Report a fault that spoils one item only."""
-        if self.on_error is None:
+        if self.options.on_error is None:
             raise error from None
-        self.on_error(error)
+        self.options.on_error(error)
 
 
 class ValueSource(Source):
@@ -218,15 +237,3 @@ class ValueSource(Source):
 
 def items_of(document: Any) -> list[Any]:
     return document if type(document) is list else [document]
-
-
-def _as_utf8(file: IO[bytes], encoding: str, name: str) -> Iterator[bytes]:
-    line = 1
-    try:
-        for text in codecs.iterdecode(chunks(file), encoding):
-            line += text.count("\n")
-            yield text.encode()
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].count(b"\n")
-        raise FormatError(f"this is not {encoding}", file=name, line=line) from None

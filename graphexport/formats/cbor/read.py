@@ -20,7 +20,7 @@ class CborSource(ValueSource):
         try:
             length = parser.enter_array()
         except FormatError as error:
-            raise self.fault("at byte 0", str(error)) from None
+            raise error.at(file=self.name, offset=0) from None
         if length is not None:
             return False, self._elements(parser, length)
         first = self._next(parser)
@@ -33,7 +33,7 @@ class CborSource(ValueSource):
                 break
             yield value
         if not parser.at_end():
-            raise self.fault(f"at byte {parser.offset()}", "more follows the array of items")
+            raise self.fault("more follows the array of items", offset=parser.offset())
 
     def _sequence(self, parser: Parser) -> Iterator[Any]:
         while not parser.at_end():
@@ -46,8 +46,7 @@ class CborSource(ValueSource):
             if value is BREAK and not may_break:
                 raise FormatError("not valid CBOR: a break ends nothing")
         except FormatError as error:
-            cause = str(error).removeprefix(f"{self.name}: ")
-            raise self.fault(f"at byte {parser.offset()}", cause) from None
+            raise error.at(file=self.name, offset=parser.offset()) from None
         if len(parser.shareables) > shareables:
             self.memory.keep()
         return value

@@ -1,26 +1,25 @@
 """Write CBOR: one array, with tag 28 on each node that recurs and tag 29 where it does."""
 
-from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from io import BytesIO
-from itertools import chain
 from typing import Any
 from uuid import UUID
 
 import cbor2
 
-from graphexport.formats.base.graph import LIBRARY_DEPTH, Linker
-from graphexport.formats.base.linked import GraphExporter
+from graphexport.formats.base.arrays import ArrayExporter
+from graphexport.formats.base.lowering import preorder
 from graphexport.formats.base.notation import Notation
-from graphexport.formats.base.registry import Location
-from graphexport.formats.base.tree import Expander
 
 _ARRAY, _MAP, _TAG = 4, 5, 6
 _SHAREABLE, _SHARED = 28, 29
 _OPEN_ARRAY, _BREAK = b"\x9f", b"\xff"
+
+_LIBRARY_DEPTH = 100
+"""cbor2 recurses on the C stack, so a deeper tree is given to it a scalar at a time."""
 
 
 class _CborNotation(Notation):
@@ -31,69 +30,60 @@ class _CborNotation(Notation):
             return node.isoformat()
         return str(node) if type(node) is Decimal and not node.is_finite() else node
 
+    def definition(self, number: int, node: Any) -> Any:
+        return cbor2.CBORTag(_SHAREABLE, node)
 
-class CborExporter(GraphExporter):
+    def reference(self, number: int, node: Any) -> Any:
+        return cbor2.CBORTag(_SHARED, number)
+
+
+class CborExporter(ArrayExporter):
     is_text = False
     notation = _CborNotation(
         keeps=[bytes, date, datetime, Decimal, Fraction, UUID],
         keys=[bytes, int, float, bool, type(None)],
         nan="keep",
         unicode_only=True,
+        has_references=True,
     )
 
-    def __init__(self, file: Location, **options: Any) -> None:
-        super().__init__(file, **options)
-        self._opener = _OPEN_ARRAY
-        self._marked = 0
-
-    @cached_property
-    def part_expander(self) -> Expander:
-        expander = Expander(self.notation, self.fields, self.limits)
-        expander.refuse_graphs(LIBRARY_DEPTH)  # Those go through a `Linker`.
-        return expander
-
-    def takes_trees(self) -> bool:
-        return super().takes_trees() and not self.one_graph
-
-    def write_trees(self, trees: list[Any]) -> bool:
-        header = len(cbor2.dumps(len(trees)))  # An array's is as long as its length would be.
-        self.write_element(cbor2.dumps(trees)[header:])
-        return True
-
-    def encode_graph(self, root: Any, linker: Linker | None) -> bytes:
-        if linker is None or linker.is_shallow_tree:
-            return cbor2.dumps(root)
-        # cbor2 recurses on the C stack, and marks every container or none; it gets the scalars.
-        out = BytesIO()
-        encoder = cbor2.CBOREncoder(out)
-        numbers: dict[int, int] = {}
-        stack: list[Iterator[Any]] = [iter([root])]
-        while stack:
-            for node in stack[-1]:
-                if type(node) is not dict and type(node) is not list:
-                    encoder.encode(node)
-                elif id(node) in numbers:
-                    encoder.encode_length(_TAG, _SHARED)
-                    encoder.encode(numbers[id(node)])
-                else:
-                    if id(node) in linker.recurring:
-                        numbers[id(node)] = self._marked + len(numbers)
-                        encoder.encode_length(_TAG, _SHAREABLE)
-                    encoder.encode_length(_MAP if type(node) is dict else _ARRAY, len(node))
-                    stack.append(_children(node))
-                    break
+    def encode_item(self, item: Any) -> bytes:
+        if self.lowering.depth <= _LIBRARY_DEPTH:
+            return self._encoder.encode_to_bytes(item)
+        encoder = cbor2.CBOREncoder(out := BytesIO())
+        for ancestors, step, value in preorder(item, _untagged):
+            if ancestors and type(ancestors[-1]) is dict:
+                encoder.encode(step)
+            if type(value) is cbor2.CBORTag:
+                encoder.encode_length(_TAG, value.tag)
+                value = value.value
+            if type(value) is dict or type(value) is list:
+                encoder.encode_length(_MAP if type(value) is dict else _ARRAY, len(value))
             else:
-                stack.pop()
-        self._marked += len(numbers)
+                encoder.encode(value)
         return out.getvalue()
 
-    def write_element(self, data: bytes) -> None:
-        self.buffer(self._opener + data, len(data))
-        self._opener = b""
+    def buffer_trees(self, trees: list[Any]) -> None:
+        if len(trees) == 1 or self.lowering.depth > _LIBRARY_DEPTH:
+            super().buffer_trees(trees)
+            return
+        header = len(cbor2.dumps(len(trees)))  # An array's is as long as its length would be.
+        self._buffer.parts.append(cbor2.dumps(trees)[header:])
+        self.exported += len(trees)
 
-    def footer(self) -> bytes:
-        return b"" if self.is_document else self._opener + _BREAK
+    def encode_document(self, tree: Any) -> bytes:
+        return CborExporter.encode_item(self, tree)
+
+    def open_array(self, elements: bytes) -> bytes:
+        return _OPEN_ARRAY + elements
+
+    def close_array(self) -> bytes:
+        return _BREAK
+
+    @cached_property
+    def _encoder(self) -> cbor2.CBOREncoder:
+        return cbor2.CBOREncoder(BytesIO())
 
 
-def _children(node: Any) -> Iterator[Any]:
-    return chain.from_iterable(node.items()) if type(node) is dict else iter(node)
+def _untagged(value: Any) -> Any:
+    return value.value if type(value) is cbor2.CBORTag else value

@@ -17,7 +17,7 @@ behind apostrophes, so that the escape, one more apostrophe, can be undone exact
 
 
 @cython.cclass
-class Table:
+class RowEncoder:
     """Numbers the columns as they appear. Cells are UTF-8, quoted where they must be."""
 
     columns = cython.declare(dict, visibility="readonly")
@@ -71,7 +71,7 @@ class Table:
             try:
                 self._cells[index] = self.cell(value)
             except ExportError as error:
-                raise ExportError(f"in the column {name!r:.80}: {error}") from None
+                raise error.at(path=tuple(name.split("."))) from None
         return 0
 
     @cython.ccall

@@ -1,7 +1,6 @@
 """Read CSV and TSV as people save them. Every cell is text."""
 
 import csv
-import io
 import re
 import warnings
 from collections import Counter
@@ -12,10 +11,10 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from graphexport.errors import OptionError
-from graphexport.files.streams import as_stream, chunks
 from graphexport.formats.base.memory import Cost
+from graphexport.formats.base.options import SourceOptions, options_class
 from graphexport.formats.base.registry import Location
-from graphexport.formats.base.source import NOT_UTF8, Source
+from graphexport.formats.base.source import NAME_THE_ENCODING, Source
 from graphexport.formats.csv.cells import is_formula
 
 _SEPARATORS = ",;\t|"
@@ -23,14 +22,14 @@ _SAMPLE_LINES = 200
 _MOST_TITLE_ROWS = 10
 _is_number = re.compile(r"[-+]?[\d.,:/-]+").fullmatch
 
-Record = tuple[list[str], str, int]
+CsvRow = tuple[list[str], str, int]
 """A row's cells, its text in the file, and the number of its first line."""
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     separator: str
     names: list[str]
-    records: Iterator[Record]
+    rows: Iterator[CsvRow]
     """What follows the header."""
     has_bom: bool
     preamble: str
@@ -41,7 +40,7 @@ class Layout(NamedTuple):
         return self.header_text[len(self.header_text.rstrip("\r\n")) :]
 
 
-def checked_separators(separator: str | None, line_separator: str | None) -> None:
+def check_separators(separator: str | None, line_separator: str | None) -> None:
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise OptionError("the separator must be one character, and no quote or line end")
     if line_separator is not None and (
@@ -51,91 +50,82 @@ def checked_separators(separator: str | None, line_separator: str | None) -> Non
 
 
 class CsvSource(Source):
+    @options_class
+    class Options(SourceOptions):
+        separator: str | None = None
+        line_separator: str | None = None
+        header_line: int | None = None
+        escape_formulas: bool = True
+
+    options: Options
     shares = False
     cost = Cost(4, 64, b",;\t|\r\n")
     default_separator = ","
 
-    def __init__(
-        self,
-        location: Location,
-        *,
-        separator: str | None = None,
-        line_separator: str | None = None,
-        header_line: int | None = None,
-        escape_formulas: bool = True,
-        **options: Any,
-    ) -> None:
+    def __init__(self, location: Location, **options: Any) -> None:
         super().__init__(location, **options)
-        checked_separators(separator, line_separator)
-        self.separator, self.line_separator = separator, line_separator
-        self.header_line, self.escape_formulas = header_line, escape_formulas
+        check_separators(self.options.separator, self.options.line_separator)
         # The csv module has this one limit for the whole process; it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), (1 << 31) - 1))
 
     def items(self) -> Iterator[dict[str, str]]:
         layout = self.layout
         names, width = layout.names, len(layout.names)
-        for cells, text, line in layout.records:
+        for cells, text, line in layout.rows:
             if _is_blank(cells, text):
                 continue
             if len(cells) > width and any(cells[width:]):
-                cause = f"{len(cells)} cells, but the header has {width} (split at "
-                hint = f"{layout.separator!r}; see --input-separator and --header-line)"
-                self.reject(self.fault(f"line {line}", cause + hint))
+                reason = f"{len(cells)} cells, but the header has {width}"
+                hint = "see --input-separator and --header-line"
+                reason += f" (split at {layout.separator!r})"
+                self.reject(self.fault(reason, line=line, hint=hint))
                 continue
             if "'" in text:
                 cells = self._unescaped(cells)
             yield dict(zip(names, cells, strict=False))
 
     @cached_property
-    def layout(self) -> Layout:
-        lines = self._lines()
-        sample = list(islice(lines, _SAMPLE_LINES + (self.header_line or 0)))
+    def layout(self) -> CsvLayout:
+        lines, header_line = self._lines(), self.options.header_line
+        sample = list(islice(lines, _SAMPLE_LINES + (header_line or 0)))
         has_bom = bool(sample) and sample[0].startswith("\ufeff")
         if has_bom:
             sample[0] = sample[0][1:]
         if sample and "\0" in sample[0]:
-            raise self.fault("line 1", NOT_UTF8)
+            raise self.fault("this is not UTF-8", line=1, hint=NAME_THE_ENCODING)
         stated = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', sample[0]) if sample else None
-        skipped = self.header_line - 1 if self.header_line else int(bool(stated))
+        skipped = header_line - 1 if header_line else int(bool(stated))
         preamble, sample = sample[:skipped], sample[skipped:]
-        separator = self.separator or (stated and stated[1])
+        separator = self.options.separator or (stated and stated[1])
         separator = separator or _guess_separator(sample, self.default_separator)
-        records = self._records(sample, lines, separator, skipped + 1)
-        head = list(islice(records, 2 * _MOST_TITLE_ROWS))
+        rows = self._rows(sample, lines, separator, skipped + 1)
+        head = list(islice(rows, 2 * _MOST_TITLE_ROWS))
         while head and _is_blank(*head[0][:2]):
             preamble.append(head.pop(0)[1])
-            head += islice(records, 1)
+            head += islice(rows, 1)
         if not head:
-            return Layout(separator, [], records, has_bom, "", "")
-        at = 0 if self.header_line else self._header_position(head)
+            return CsvLayout(separator, [], rows, has_bom, "", "")
+        at = 0 if header_line else self._header_position(head)
         cells, text, line = head[at]
         preamble += [text for _, text, _ in head[:at]]
         cells = [cell if f'"{cell}"' in text or '"' in cell else cell.strip() for cell in cells]
         names = self._names(cells, line, head[at + 1 :])
-        rest = chain(head[at + 1 :], records)
-        return Layout(separator, names, rest, has_bom, "".join(preamble), text)
+        rest = chain(head[at + 1 :], rows)
+        return CsvLayout(separator, names, rest, has_bom, "".join(preamble), text)
 
     def _lines(self) -> Iterator[str]:
-        # Bytes that are not UTF-8 pass here, so that `_records` can name their line.
-        stream = as_stream(chunks(self.file))
-        text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
-        if self.line_separator in (None, "\n", "\r\n", "\r"):
-            return text
-        return _split(iter(lambda: text.read(1 << 16), ""), str(self.line_separator))
+        ending = self.options.line_separator
+        if ending in (None, "\n", "\r\n", "\r"):
+            return self.lines()
+        return _split(self.lines(longest=1 << 16), str(ending))
 
-    def _records(
+    def _rows(
         self, sample: list[str], rest: Iterable[str], separator: str, line: int
-    ) -> Iterator[Record]:
+    ) -> Iterator[CsvRow]:
         taken: list[str] = []
 
         def taking() -> Iterator[str]:
             for text in chain(sample, rest):
-                if not text.isascii():
-                    try:
-                        text.encode()
-                    except UnicodeEncodeError:
-                        raise self.fault(f"line {line + len(taken)}", NOT_UTF8) from None
                 taken.append(text)
                 yield text
 
@@ -148,9 +138,9 @@ class CsvSource(Source):
                 taken.clear()
         except csv.Error as error:
             cause = "a quote is never closed" if "end of data" in str(error) else str(error)
-            raise self.fault(f"line {line}", f"not valid CSV: {cause}") from None
+            raise self.fault(f"not valid CSV: {cause}", line=line) from None
 
-    def _header_position(self, head: list[Record]) -> int:
+    def _header_position(self, head: list[CsvRow]) -> int:
         """Skip title rows: those with only their first cell filled, above a full row of names."""
         for at, (cells, _, line) in enumerate(head[: _MOST_TITLE_ROWS + 1]):
             if any(cell.strip() for cell in cells[1:]):
@@ -166,7 +156,7 @@ class CsvSource(Source):
                 return at
         return 0
 
-    def _names(self, cells: list[str], line: int, below: list[Record]) -> list[str]:
+    def _names(self, cells: list[str], line: int, below: list[CsvRow]) -> list[str]:
         """Each column's name, numbered where it repeats. Unused columns at the end have none."""
         used = max((i + 1 for row, _, _ in below for i, cell in enumerate(row) if cell), default=0)
         cells = self._unescaped(cells)
@@ -186,7 +176,7 @@ class CsvSource(Source):
         return list(names)
 
     def _unescaped(self, cells: list[str]) -> list[str]:
-        if not self.escape_formulas:
+        if not self.options.escape_formulas:
             return list(cells)
         return [cell[1:] if cell[:1] == "'" and is_formula(cell[1:]) else cell for cell in cells]
 
@@ -241,7 +231,7 @@ def _is_blank(cells: list[str], text: str) -> bool:
 
 
 def _split(pieces: Iterator[str], line_separator: str) -> Iterator[str]:
-    """Records that end in a separator which the csv module does not know."""
+    """Rows that end in a separator which the csv module does not know."""
     record: list[str] = []
     quotes, rest = 0, ""
     for piece in pieces:

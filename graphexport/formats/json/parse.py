@@ -8,35 +8,17 @@ import orjson
 
 from graphexport.errors import FormatError
 from graphexport.formats.base.notation import MAX_DEPTH, MAX_DIGITS
-from graphexport.formats.base.source import NOT_UTF8
+from graphexport.formats.base.source import NAME_THE_ENCODING
+from graphexport.formats.json.references import resolve
 from graphexport.formats.json.scan import may_hold_big_integer
-from graphexport.paths import format_path
 
-RESERVED_KEY = re.compile(r"\$+(?:id|ref|values)").fullmatch
-"""With refs, a user's key of this form is written with one more dollar sign."""
-
+_NOT_UTF8 = "this is not UTF-8"
 _SPACE = r"[ \t\r\n]*"
-
-
-class JsonError(Exception):
-    """A fault in a piece of JSON, whose reader knows where in its file that piece starts."""
-
-    def __init__(self, cause: str, before: str) -> None:
-        self.cause = cause
-        self.line = before.count("\n")
-        self.column = len(before) - before.rfind("\n")
-
-    def place(self, line: int = 1, column: int = 1) -> str:
-        return f"line {line + self.line}, column {self.column + (0 if self.line else column - 1)}"
 
 
 def json_value(data: bytes, refs: bool = False) -> Any:
     """The value of one JSON document; with `refs`, the graph that its `$id`/`$ref` spell."""
-    try:
-        value = parse(data, any_depth=refs)
-    except JsonError as error:
-        raise FormatError(f"{error.place()}: {error.cause}") from None
-    return resolve(value) if refs else value
+    return resolve(parse(data, any_depth=True)) if refs else parse(data)
 
 
 def parse(data: bytes, any_depth: bool = False) -> Any:
@@ -48,7 +30,7 @@ def parse(data: bytes, any_depth: bool = False) -> Any:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
-        raise JsonError(NOT_UTF8, data[: error.start].decode()) from None
+        raise _fault(_NOT_UTF8, data[: error.start].decode(), NAME_THE_ENCODING) from None
     return _parse_text(text, any_depth)
 
 
@@ -66,10 +48,15 @@ def _parse_text(text: str, any_depth: bool) -> Any:
         if not text[error.pos :].strip():
             cause = "it ends too early"
         elif "\0" in text[:4]:
-            cause = NOT_UTF8
+            raise _fault(_NOT_UTF8, text[: error.pos], NAME_THE_ENCODING) from None
         else:
             cause += f" at {text[error.pos : error.pos + 12]!r}"
-        raise JsonError(f"not valid JSON: {cause}", text[: error.pos]) from None
+        raise _fault(f"not valid JSON: {cause}", text[: error.pos]) from None
+
+
+def _fault(reason: str, before: str, hint: str | None = None) -> FormatError:
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    return FormatError(reason, line=line, column=column, hint=hint)
 
 
 def _integer(digits: str) -> int:
@@ -153,63 +140,9 @@ class _Parser:
         if not self._takes(mark):
             raise self._fault(f"not valid JSON: Expecting {mark!r}")
 
-    def _fault(self, cause: str) -> JsonError:
-        return JsonError(cause, self.text[: self.at])
+    def _fault(self, cause: str) -> FormatError:
+        return _fault(cause, self.text[: self.at])
 
 
 def _closer(container: Any) -> str:
     return "}" if type(container) is dict else "]"
-
-
-def resolve(tree: Any) -> Any:
-    """Turn a parsed tree with `$id`, `$ref` and `$values` into its graph, in place."""
-    top = [tree]
-    nodes: dict[str, Any] = {}
-    references = []
-    pending: list[tuple[Any, Any]] = [(top, None)]
-    while pending:
-        parent, way = pending.pop()
-        for step, node in parent.items() if type(parent) is dict else enumerate(parent):
-            if type(node) is dict and "$ref" in node:
-                references.append((parent, step, way))
-            elif type(node) is dict or type(node) is list:
-                if type(node) is dict:
-                    node = parent[step] = _unwrap(node, nodes, (way, step))
-                pending.append((node, (way, step)))
-    for parent, step, way in references:
-        name = parent[step]["$ref"]
-        if len(parent[step]) > 1:
-            raise _bad_reference((way, step), "a $ref has other keys beside it")
-        if _name(name) not in nodes:
-            raise _bad_reference((way, step), f"no node has the $id {_name(name)!r:.80}")
-        parent[step] = nodes[_name(name)]
-    return top[0]
-
-
-def _unwrap(node: dict[str, Any], nodes: dict[str, Any], way: Any) -> Any:
-    name = _name(node.pop("$id")) if "$id" in node else None
-    result: Any = node
-    if "$values" in node:
-        result = node["$values"]
-        if type(result) is not list or len(node) > 1:
-            raise _bad_reference(way, "$values must be an array, with only an $id beside it")
-    elif any(key.startswith("$$") for key in node):
-        result = {key[1:] if RESERVED_KEY(key) else key: value for key, value in node.items()}
-    if name is not None:
-        if name in nodes or not name:
-            raise _bad_reference(way, f"the $id {name!r:.80} is empty or used twice")
-        nodes[name] = result
-    return result
-
-
-def _name(value: Any) -> str:
-    is_small_number = type(value) is int and value.bit_length() < 64
-    return str(value) if type(value) is str or is_small_number else ""
-
-
-def _bad_reference(way: Any, cause: str) -> FormatError:
-    steps = []
-    while way[0]:
-        way, step = way
-        steps.append(step)
-    return FormatError(f"at {format_path(reversed(steps)) or 'the top level'}: {cause}")

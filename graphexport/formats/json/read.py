@@ -9,9 +9,10 @@ from typing import Any
 import orjson
 
 from graphexport.errors import FormatError
+from graphexport.formats.base.options import SourceOptions, options_class
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Source, items_of
-from graphexport.formats.json.parse import JsonError, parse, resolve
+from graphexport.formats.json.parse import json_value, parse
 from graphexport.formats.json.scan import ArrayScanner, may_hold_big_integer
 
 _SPACE = b" \t\r\n"
@@ -21,21 +22,22 @@ _LONGEST_ARRAY_LINE = 1 << 20
 
 
 class JsonLinesSource(Source):
+    @options_class
+    class Options(SourceOptions):
+        refs: bool = False
+
+    options: Options
     shares = False
 
-    def __init__(self, location: Location, *, refs: bool = False, **options: Any) -> None:
-        super().__init__(location, **options)
-        self.refs = refs
-
     def batches(self) -> Iterator[list[Any]]:
-        return self._line_batches(self.text_chunks())
+        return self._line_batches(self.utf8_chunks())
 
     def _line_batches(self, chunks: Iterator[bytes]) -> Iterator[list[Any]]:
         number = 1
         for text in _whole_lines(chunks):
             lines = text.split(b"\n") if b"\n" in text else text.split(b"\r")
             try:
-                if self.refs or may_hold_big_integer(text):
+                if self.options.refs or may_hold_big_integer(text):
                     raise ValueError
                 items = list(map(orjson.loads, filter(None, lines)))
             except ValueError:
@@ -49,14 +51,12 @@ class JsonLinesSource(Source):
             if not line.strip(_SPACE):
                 continue
             try:
-                item = parse(line, any_depth=self.refs)
-                item = resolve(item) if self.refs else item
-            except JsonError as error:
-                spreads = number == 1 and line.strip() in (b"[", b"{")
-                hint = "; if this is one document, read it with --from json" * spreads
-                self.reject(self.fault(error.place(number), error.cause + hint))
+                item = json_value(line, self.options.refs)
             except FormatError as error:
-                self.reject(self.fault(f"line {number}", str(error)))
+                if number == 1 and line.strip() in (b"[", b"{"):
+                    error.at(hint="if this is one document, read it with --from json")
+                error.line = number
+                self.reject(error.at(file=self.name))
             else:
                 yield item
 
@@ -66,7 +66,7 @@ class JsonSource(JsonLinesSource):
 
     def __init__(self, location: Location, **options: Any) -> None:
         super().__init__(location, **options)
-        self.shares = self.refs
+        self.shares = self.options.refs
 
     def is_document(self) -> bool:
         return self._layout[0] == "document"
@@ -75,12 +75,9 @@ class JsonSource(JsonLinesSource):
         if not self.is_document():
             return super().value()
         try:
-            value = parse(b"".join(self._layout[1]), any_depth=self.refs)
-            return resolve(value) if self.refs else value
-        except JsonError as error:
-            raise self.fault(error.place(), error.cause) from None
+            return json_value(b"".join(self._layout[1]), self.options.refs)
         except FormatError as error:
-            raise FormatError(f"{self.name}: {error}") from None
+            raise error.at(file=self.name) from None
 
     def batches(self) -> Iterator[list[Any]]:
         layout, chunks = self._layout
@@ -93,7 +90,7 @@ class JsonSource(JsonLinesSource):
     @cached_property
     def _layout(self) -> tuple[str, Iterator[bytes]]:
         """Which of "lines", "array" and "document" the input is; and all of its bytes."""
-        chunks = self.text_chunks()
+        chunks = self.utf8_chunks()
         head: list[bytes] = []
         start = b""
         size = 0
@@ -111,7 +108,9 @@ class JsonSource(JsonLinesSource):
                 break
         if has_second_line and _is_json(b"".join(head).lstrip(_SPACE).partition(b"\n")[0]):
             return "lines", chain(head, chunks)
-        return "array" if start == b"[" and not self.refs else "document", chain(head, chunks)
+        return "array" if start == b"[" and not self.options.refs else "document", chain(
+            head, chunks
+        )
 
 
 class _ArrayReader:
@@ -126,8 +125,8 @@ class _ArrayReader:
         spreads = True
         while self._skip_space():
             if not self._rest.startswith(b"[") or not spreads:
-                cause = "more follows the document; if this is JSON Lines, use --from jsonl"
-                raise self._source.fault(f"line {self._line}, column {self._column}", cause)
+                hint = "if this is JSON Lines, use --from jsonl"
+                raise self._fault("more follows the document").at(hint=hint)
             line, is_empty = self._line, True
             for batch in self._array():
                 is_empty = is_empty and not batch
@@ -147,8 +146,7 @@ class _ArrayReader:
                 batch = self._parse(piece)
                 self._advance(piece[:-1])
                 if not batch and not (is_first and is_last):
-                    place = f"line {self._line}, column {self._column}"
-                    raise self._source.fault(place, "not valid JSON: Expecting value")
+                    raise self._fault("not valid JSON: Expecting value")
                 yield batch
                 pending, chunk, is_first = [b"["], chunk[cut + 1 :], False
                 if is_last:
@@ -163,9 +161,15 @@ class _ArrayReader:
     def _parse(self, piece: bytes) -> list[Any]:
         try:
             batch: list[Any] = parse(piece)
-        except JsonError as error:
-            raise self._source.fault(error.place(self._line, self._column), error.cause) from None
+        except FormatError as error:  # Its place is counted from the start of the piece.
+            if error.line and error.column:
+                error.column += self._column - 1 if error.line == 1 else 0
+                error.line += self._line - 1
+            raise error.at(file=self._source.name) from None
         return batch
+
+    def _fault(self, reason: str) -> FormatError:
+        return self._source.fault(reason, line=self._line, column=self._column)
 
     def _skip_space(self) -> bool:
         """Move to the next byte that is no space, and say whether there is one."""
@@ -198,6 +202,6 @@ def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
 def _is_json(line: bytes) -> bool:
     try:
         parse(line, any_depth=True)
-    except JsonError:
+    except FormatError:
         return False
     return True

@@ -84,7 +84,7 @@ class Table:
     def check_names(self, names: tuple[str, ...]) -> None:
         for name in names:
             if not name or "\0" in name:
-                raise ExportError(f"{name!r:.80} can't be the name of a column; rename that field")
+                raise ExportError(f"{name!r:.80} can't be a column's name", hint="rename it")
 
     def key_of(self, row: Row) -> tuple[Any, ...]:
         return tuple(map(row.get, self.key))
@@ -157,7 +157,8 @@ class SqliteTable(Table):
         seen: dict[str, str] = {}
         for name in names:
             if (other := seen.setdefault(name.translate(_ASCII_LOWER), name)) != name:
-                raise ExportError(f"SQLite takes {other!r} and {name!r} for one column; rename one")
+                reason = f"SQLite takes {other!r} and {name!r} for one column"
+                raise ExportError(reason, hint="rename one")
 
     def add_columns(self, rows: list[Row]) -> None:
         for name in chain.from_iterable(rows):

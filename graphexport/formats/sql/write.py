@@ -1,24 +1,24 @@
 """Upsert items into a table of SQLite or PostgreSQL."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from graphexport.errors import ExportError, OptionError
+from graphexport.errors import ExportError, GraphExportError, OptionError, StoreError
 from graphexport.files.forks import withhold_from_children
 from graphexport.files.replace import creating
 from graphexport.files.urls import hide_passwords, scheme_of
-from graphexport.formats.base.exporter import Exporter, TargetError
+from graphexport.formats.base.exporter import Exporter
+from graphexport.formats.base.lowering import Lowering
 from graphexport.formats.base.notation import Notation
+from graphexport.formats.base.options import ExportOptions, Names, names_of, options_class
 from graphexport.formats.base.registry import Location
-from graphexport.formats.base.selection import Names, names_of
-from graphexport.formats.base.source import Entry
-from graphexport.formats.base.tree import Expander
 from graphexport.formats.json.write import encode_tree
 from graphexport.formats.sql.batches import Batches, Numbered, cause_of
 from graphexport.formats.sql.tables import TABLES
+from graphexport.store.entry import Entry
 
 try:
     import sqlalchemy
@@ -32,20 +32,20 @@ class SqlExporter(Exporter):
     Each buffer is committed, unless `atomic` makes the whole export one transaction.
     """
 
+    @options_class
+    class Options(ExportOptions):
+        table: str | None = None
+        key: Names | bool | None = None
+        nan: str = "error"
+
+    options: Options
     is_text = False
     keeps_provenance = True
     refuses_late = True
 
-    def __init__(
-        self,
-        file: Location,
-        *,
-        table: str | None = None,
-        key: Names | bool | None = None,
-        nan: str = "error",
-        **options: Any,
-    ) -> None:
+    def __init__(self, file: Location, **options: Any) -> None:
         super().__init__(file, **options)
+        table, key = self.options.table, self.options.key
         self.key = ["_key"] if key is True else names_of(key or None)
         if not table or not self.key:
             raise OptionError(
@@ -55,7 +55,7 @@ class SqlExporter(Exporter):
         self._url = _parsed(self.path)
         self._table_class = TABLES[self._url.get_backend_name()]
         self.notation = self._table_class.notation
-        self._json = Expander(Notation(nan=nan), self.fields, self.limits)
+        self._json = Lowering(Notation(nan=self.options.nan), self.fields, self.options.limits)
 
     def begin(self) -> None:
         self._replaces = False
@@ -76,29 +76,33 @@ class SqlExporter(Exporter):
             if hasattr(self._table.driver, "fileno"):
                 withhold_from_children(self._table.driver)
             self._batches = Batches(self._table, self._errors)
-            if not self.atomic:
+            if not self.options.atomic:
                 self._batches.commit()
 
-    def write_entry(self, entry: Entry) -> None:
-        item = entry.item
-        if entry.key is not None and self.takes_keys and len(self.key) == 1:
-            item = {self.key[0]: entry.key, **self.fields.row(item)}
-        self.write_item(item)
+    def write_entries(self, entries: Iterable[Entry]) -> None:
+        for entry in self.selected(entries):
+            item = entry.item
+            try:
+                if entry.key is not None and self.takes_keys and len(self.key) == 1:
+                    item = {self.key[0]: entry.key, **self.fields.row(item)}
+            except GraphExportError as error:
+                self.reject(error)
+            else:
+                self.write_items([item])
 
-    def write_item(self, item: Any) -> None:
-        tree = self.plain(item)
-        row = tree.copy() if type(tree) is dict else {"value": tree}
+    def encode_item(self, item: Any) -> Numbered:
+        row = item.copy() if type(item) is dict else {"value": item}
         for name in self.key:
             if row.get(name) is None or type(row[name]) in (dict, list):
                 raise ExportError(f"the key {name!r} is missing, null or not a single value")
         self._table.make_storable(row, self._as_json)
-        self.buffer((self.position, row), self.plain_size)
+        return self.position, row
 
     def write_buffer(self, buffer: list[Numbered]) -> None:
         if buffer:
             with self._reporting():
                 refusals = self._batches.store(buffer)
-                if not self.atomic:
+                if not self.options.atomic:
                     refusals += self._batches.settle()
                     self._batches.commit()
             self._report_refusals(refusals)
@@ -115,11 +119,11 @@ class SqlExporter(Exporter):
             self._batches.commit()
 
     def _as_json(self, name: str, value: Any) -> bytes:
-        return encode_tree(self._json.expand({name: value}, self.position)[name])
+        return encode_tree(self._json.lower({name: value})[name])
 
     def _report_refusals(self, errors: list[ExportError]) -> None:
         self.exported -= len(errors)
-        if self.on_error is None and len(errors) > 1:
+        if self.options.on_error is None and len(errors) > 1:
             self.failed += len(errors) - 1
             reason = f"{errors[0].reason} (and {len(errors) - 1:,} more items)"
             errors = [errors[0].recast(ExportError, reason)]
@@ -132,7 +136,7 @@ class SqlExporter(Exporter):
             yield
         except self._errors as error:
             place = f"{self._url.database}, table {self.table}"
-            raise TargetError(f"{place}: {cause_of(error)}") from None
+            raise StoreError(cause_of(error), file=place) from None
 
 
 def _parsed(target: str | None) -> sqlalchemy.URL:

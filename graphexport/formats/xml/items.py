@@ -26,7 +26,7 @@ class ItemBuilder:
     _children: list[tuple[str, Any]]
     _pieces: list[str]
 
-    def __init__(self, item_element: Any, fail: Callable[[str], Any]) -> None:
+    def __init__(self, item_element: Any, fail: Callable[..., Any]) -> None:
         self._item_element, self._fail = item_element, fail
         self._items, self._open, self._children, self._pieces = [], [], [], []
 
@@ -48,7 +48,7 @@ class ItemBuilder:
         if self._open:
             self._pieces.append(text)
         elif not self._item_element and text.strip(_SPACE):
-            self._fail("text directly in the root belongs to no item; see --item-element")
+            self._fail("text directly in the root belongs to no item", "see --item-element")
 
     def end(self, name: str) -> None:
         if not self._open:

@@ -7,8 +7,9 @@ from xml.parsers import expat
 
 from graphexport.files.streams import CHUNK_SIZE
 from graphexport.formats.base.memory import Cost
+from graphexport.formats.base.options import SourceOptions, options_class
 from graphexport.formats.base.registry import Location
-from graphexport.formats.base.source import Source
+from graphexport.formats.base.source import NAME_THE_ENCODING, Source
 from graphexport.formats.xml.items import ItemBuilder
 
 _ENTITY_IN_ATTRIBUTE = rb"""=\s*["'][^"'<]*&(?!amp;|lt;|gt;|quot;|apos;)(\w+);"""
@@ -17,15 +18,17 @@ _ENTITY_IN_ATTRIBUTE = rb"""=\s*["'][^"'<]*&(?!amp;|lt;|gt;|quot;|apos;)(\w+);""
 class XmlSource(Source):
     """With `item_element`, the items are the elements of that name, wherever they are."""
 
+    @options_class
+    class Options(SourceOptions):
+        item_element: str | None = None
+
+    options: Options
     shares = False
     cost = Cost(2, 64, b"<=")
 
-    def __init__(
-        self, location: Location, *, item_element: str | None = None, **options: Any
-    ) -> None:
+    def __init__(self, location: Location, **options: Any) -> None:
         super().__init__(location, **options)
-        self.item_element = item_element
-        self._builder = builder = ItemBuilder(item_element, self._fail)
+        self._builder = builder = ItemBuilder(self.options.item_element, self._fail)
         self._blank_lines = 0
         self._has_outside_dtd = False
         self._parser = parser = expat.ParserCreate("utf-8" if self.encoding else None, intern=None)
@@ -58,18 +61,21 @@ class XmlSource(Source):
         try:
             self._parser.Parse(chunk, is_last)
         except expat.ExpatError as error:
-            place = f"line {self._blank_lines + error.lineno}, column {error.offset + 1}"
             cause = expat.ErrorString(error.code)
             cause = "it ends too early" if cause == "no element found" else cause
-            if "invalid token" in cause:
-                cause += "; a bare & or <, or another encoding (see --input-encoding)"
-            raise self.fault(place, f"not valid XML: {cause}") from None
+            hint = "a bare & or <, or another encoding (see --input-encoding)"
+            raise self.fault(
+                f"not valid XML: {cause}",
+                line=self._blank_lines + error.lineno,
+                column=error.offset + 1,
+                hint=hint if "invalid token" in cause else None,
+            ) from None
         except (ValueError, LookupError) as error:
-            raise self.fault("line 1", f"{error}; name it with --input-encoding") from None
+            raise self.fault(str(error), line=1, hint=NAME_THE_ENCODING) from None
         # Where a DTD that is never fetched might define it, expat drops such an entity unasked.
         if self._has_outside_dtd and (found := re.search(_ENTITY_IN_ATTRIBUTE, chunk)):
             line += chunk.count(b"\n", 0, found.start())
-            raise self.fault(f"line {line}", _refusal(found[1].decode()))
+            raise self.fault(_refusal(found[1].decode()), line=line)
 
     def _note_outside_dtd(self) -> int:
         self._has_outside_dtd = True
@@ -78,8 +84,8 @@ class XmlSource(Source):
     def _refuse_entity(self, name: str, *_: Any) -> None:
         self._fail(_refusal(name))
 
-    def _fail(self, cause: str) -> NoReturn:
-        raise self.fault(f"line {self._blank_lines + self._parser.CurrentLineNumber}", cause)
+    def _fail(self, reason: str, hint: str | None = None) -> NoReturn:
+        raise self.fault(reason, line=self._blank_lines + self._parser.CurrentLineNumber, hint=hint)
 
 
 def _refusal(entity: str) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from graphexport.formats.base.exporter import Exporter
 from graphexport.formats.base.notation import Notation
+from graphexport.formats.base.options import ExportOptions, options_class
 from graphexport.formats.base.registry import Location
 from graphexport.formats.xml.elements import Elements
 from graphexport.formats.xml.names import element_name
@@ -18,19 +19,17 @@ _DECLARED = {
 
 
 class XmlExporter(Exporter):
+    @options_class
+    class Options(ExportOptions):
+        root_element: str = "items"
+        item_element: str = "item"
+
+    options: Options
     notation = Notation(nan="string")
 
-    def __init__(
-        self,
-        file: Location,
-        *,
-        root_element: str = "items",
-        item_element: str = "item",
-        **options: Any,
-    ) -> None:
+    def __init__(self, file: Location, **options: Any) -> None:
         super().__init__(file, **options)
-        self.root_element = element_name(root_element, self.encoding)
-        self.item_element = item_element
+        self.root_element = element_name(self.options.root_element, self.encoding)
         self._elements = Elements(self.encoding, self.indent or 0)
 
     def header(self) -> str:
@@ -40,7 +39,7 @@ class XmlExporter(Exporter):
         return f'<?xml version="1.0" encoding="{declared}"?>\n<{self.root_element}>\n'
 
     def encode_item(self, item: Any) -> bytes:
-        data = self._elements.encode(self.item_element, item)
+        data = self._elements.encode(self.options.item_element, item)
         if self.encoding == "utf-8":
             return data
         return (

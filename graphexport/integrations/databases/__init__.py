@@ -14,8 +14,7 @@ __all__ = ["CrawlerSource", "GetSetFetchSource", "PyspiderSource"]
 class CrawlerSource(SqliteSource):
     """What `.db` and `.sqlite` select: the source of the crawler whose tables the file has."""
 
-    def __init__(self, location: Location, *, binary: bool = False, **options: Any) -> None:
-        """Only declares the options, since `__new__` gives an instance of another class."""
+    Options = GetSetFetchSource.Options
 
     def __new__(cls, location: Location, *, binary: bool = False, **options: Any) -> Any:
         if path_of(location) is None:

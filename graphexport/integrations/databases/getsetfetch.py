@@ -5,19 +5,20 @@ from itertools import chain, count
 from typing import Any
 
 from graphexport.errors import FormatError
-from graphexport.formats.base.registry import Location
-from graphexport.formats.base.source import Entry
+from graphexport.formats.base.options import options_class
 from graphexport.integrations.databases.sqlite import SqliteSource, from_epoch, from_json
+from graphexport.store.entry import Entry
 
 
 class GetSetFetchSource(SqliteSource):
     """An item for each row of content; or with `binary`, for each resource that has data."""
 
-    key_field = True
+    @options_class
+    class Options(SqliteSource.Options):
+        binary: bool = False
 
-    def __init__(self, location: Location, *, binary: bool = False, **options: Any) -> None:
-        super().__init__(location, **options)
-        self.binary = binary
+    options: Options
+    key_field = True
 
     def entries(self) -> Iterator[Entry]:
         if not {"id", "name", "pluginOpts"} <= set(self.columns("projects")):
@@ -30,23 +31,25 @@ class GetSetFetchSource(SqliteSource):
     def _resources(self, project: str, number: int, plugins: Any) -> Iterator[Entry]:
         table = f"{number}-resources"
         if table not in self.tables:
-            raise self.fault(f"project {project}", f"its table {table} is missing")
+            raise self.fault(f"project {project}: its table {table} is missing")
         try:
             labels = _labels(plugins)
         except FormatError as error:
-            raise self.fault(f"project {project}", str(error)) from None
-        columns = ["parent", "contentType", "data"] if self.binary else ["content"]
+            raise self.fault_in(f"project {project}", error) from None
+        columns = ["parent", "contentType", "data"] if self.options.binary else ["content"]
         rows = self.rows(table, ["url", "scrapedAt", *columns], having=columns[-1])
         for resource, url, scraped_at, *cells in rows:
             try:
-                items = [_file(url, *cells)] if self.binary else _content(url, cells[0], labels)
+                items = (
+                    [_file(url, *cells)] if self.options.binary else _content(url, cells[0], labels)
+                )
                 time = from_epoch(scraped_at, "scrapedAt", 1000)
             except FormatError as error:
-                self.reject(self.fault(f"table {table}, id {resource}", str(error)))
+                self.reject(self.fault_in(f"table {table}, id {resource}", error))
                 continue
             # A dynamic page is several resources with one URL, and ids repeat between projects.
             for position, item in enumerate(items):
-                place = "data" if self.binary else position
+                place = "data" if self.options.binary else position
                 yield Entry(item, f"{number}/{resource}/{place} {url}", url, time)
 
 

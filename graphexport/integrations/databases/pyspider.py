@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from graphexport.errors import FormatError
-from graphexport.formats.base.source import Entry
 from graphexport.integrations.databases.sqlite import (
     EVERY_PROJECT,
     SqliteSource,
     from_epoch,
     from_json,
 )
+from graphexport.store.entry import Entry
 
 
 class PyspiderSource(SqliteSource):
@@ -34,7 +34,7 @@ class PyspiderSource(SqliteSource):
             try:
                 result, time = from_json(text, "result"), from_epoch(updated, "updatetime")
             except FormatError as error:
-                self.reject(self.fault(f"table {table}, task {taskid!r:.80}", str(error)))
+                self.reject(self.fault_in(f"table {table}, task {taskid!r:.80}", error))
                 continue
             # A taskid is a hash of the URL, so two projects may have the same one.
             yield Entry(result, f"{project}:{taskid}" if is_one_of_many else taskid, url, time)

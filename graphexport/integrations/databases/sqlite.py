@@ -13,6 +13,7 @@ from typing import Any
 from graphexport.errors import FormatError, OptionError
 from graphexport.files.compression import compression_of
 from graphexport.files.urls import scheme_of
+from graphexport.formats.base.options import SourceOptions, options_class
 from graphexport.formats.base.registry import Location
 from graphexport.formats.base.source import Source
 from graphexport.formats.json.parse import json_value
@@ -23,11 +24,16 @@ PAGE_BYTES = 1 << 22
 
 
 class SqliteSource(Source):
+    @options_class
+    class Options(SourceOptions):
+        project: str | None = None
+
+    options: Options
     cost = None
 
-    def __init__(self, location: Location, *, project: str | None = None, **options: Any) -> None:
+    def __init__(self, location: Location, **options: Any) -> None:
         super().__init__(location, **options)
-        self.project = None if project is None else str(project)
+        self.project = None if self.options.project is None else str(self.options.project)
         self._fraction: float | None = None
 
     def fraction(self) -> float | None:
@@ -54,7 +60,7 @@ class SqliteSource(Source):
         would keep the crawler from writing for as long.
         """
         if missing := [name for name in columns if name not in self.columns(table)]:
-            raise self.fault(f"table {table}", f"it lacks the columns {', '.join(missing)}")
+            raise self.fault(f"table {table}: it lacks the columns {', '.join(missing)}")
         quoted = '"' + table.replace('"', '""') + '"'
         sql = (
             f"SELECT rowid, {', '.join(columns)} FROM {quoted} "
@@ -84,7 +90,11 @@ class SqliteSource(Source):
         )
 
     def not_a(self, expected: str) -> FormatError:
-        return FormatError(f"{self.name} is not {expected}; its tables: {_listed(self.tables)}")
+        return self.fault(f"this is not {expected}; its tables: {_listed(self.tables)}")
+
+    def fault_in(self, row: str, error: FormatError) -> FormatError:
+        """A database has rows where other files have lines, so the row goes into the reason."""
+        return self.fault(f"{row}: {error.reason}", hint=error.hint)
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
@@ -114,7 +124,7 @@ class SqliteSource(Source):
         try:
             yield
         except (sqlite3.Error, OverflowError) as error:
-            raise self.fault("SQLite can't read it", f"{error!s:.200}") from None
+            raise self.fault(f"SQLite can't read it: {error!s:.200}") from None
 
 
 def from_json(cell: Any, column: str) -> Any:
@@ -123,6 +133,7 @@ def from_json(cell: Any, column: str) -> Any:
     try:
         return json_value(cell.encode() if type(cell) is str else cell)
     except FormatError as error:
+        # Its line is one of the cell's, and not of the file's.
         raise FormatError(f"{column}: {error}") from None
 
 

@@ -13,9 +13,8 @@ import orjson
 from graphexport.errors import GraphExportError
 from graphexport.formats import json_bytes, json_value
 from graphexport.formats.base.fields import Fields
-from graphexport.formats.base.graph import Linker
+from graphexport.formats.base.lowering import Lowering
 from graphexport.formats.base.notation import Notation
-from graphexport.formats.base.tree import Expander
 from graphexport.limits import DEFAULT_LIMITS
 from graphexport.report.compare.isolation import PeerError
 
@@ -31,12 +30,9 @@ class Codec(NamedTuple):
 def _tree(value: Any, notation: Notation) -> Any:
     """`value` in dicts and lists, with shared nodes in full; itself, if it is that already."""
     try:
-        return Expander(notation, Fields(), DEFAULT_LIMITS).expand(value)
+        return Lowering(notation, Fields(), DEFAULT_LIMITS).lower(value)
     except GraphExportError as error:
-        cause_and_cure = str(error).rpartition(": ")[2]
-        raise PeerError(
-            cause_and_cure.partition("; ")[0].replace("this closes", "it has")
-        ) from None
+        raise PeerError(error.reason) from None
 
 
 def _json(value: Any) -> Codec:
@@ -70,9 +66,8 @@ def _cbor(value: Any) -> Codec:
     with suppress(cbor2.CBORError):
         loads(dumps(value))
         return Codec(dumps, loads)
-    notation = Notation(keeps=[bytes], keys=[int, bytes], nan="keep")
-    linker = partial(Linker, notation, Fields(), DEFAULT_LIMITS)
-    return Codec(lambda value: dumps(linker().add(value)), loads, converts=True)
+    notation = Notation(keeps=[bytes], keys=[int, bytes], nan="keep", has_references=True)
+    return Codec(lambda value: dumps(_tree(value, notation)), loads, converts=True)
 
 
 def _pickle(_: Any) -> Codec:
