@@ -1,5 +1,6 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+
+from graphexport.cpython.layout cimport Object
 
 # Every array starts with these four fields, so one set of functions serves all element types.
 cdef struct ByteArray:
@@ -28,7 +29,7 @@ cdef struct SizeArray:
     Py_ssize_t count, capacity, width
 
 cdef struct ObjectArray:
-    PyObject** items
+    Object* items
     Py_ssize_t count, capacity, width
 
 cdef inline ByteArray byte_array() noexcept:
@@ -50,7 +51,7 @@ cdef inline SizeArray size_array() noexcept:
     return SizeArray(NULL, 0, 0, sizeof(Py_ssize_t))
 
 cdef inline ObjectArray object_array() noexcept:
-    return ObjectArray(NULL, 0, 0, sizeof(PyObject*))
+    return ObjectArray(NULL, 0, 0, sizeof(Object))
 
 cdef int reserve(void* array, Py_ssize_t extra) except -1
 cdef Py_ssize_t extend(void* array, Py_ssize_t extra) except -1

@@ -17,7 +17,7 @@ _recipes = cython.declare(list, [None] * len(STANDARD))
 @cython.cfunc
 @cython.exceptval(-1)
 def text_cost(parts: Objects, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
-    """What building from these parts counts as, in values: one text can be parsed many times."""
+    """Return the cost of parsing these parts, in values. One text can be parsed many times."""
     cost: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(size):
@@ -43,9 +43,7 @@ def build_atom(code: cython.int, parts: tuple[Any, ...], reader: TokenReader) ->
     for i in range(len(parts)):
         if type(parts[i]) is not signature[i] and signature[i] is not object:
             raise FormatError(f"part {i} of a {atom.name} is not of type {signature[i].__name__}")
-    reader.charge(
-        text_cost(cython.cast(cython.pointer[py.PyTupleObject], parts).ob_item, len(parts))
-    )
+    reader.charge(text_cost(py.tuple_items(cython.cast(py.Object, parts)), len(parts)))
     try:
         return build(*parts)
     except MemoryError:

@@ -6,8 +6,13 @@ import cython
 import cython.cimports.graphexport.codec.decode.builders as b
 import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.set import PySet_New
-from cython.cimports.graphexport.codec.encode.plans import slot_offsets
 from cython.cimports.graphexport.cpython.attributes import attributes_of, key_positions
+from cython.cimports.graphexport.cpython.instances import (
+    allocate,
+    allocate_with_array,
+    set_dict,
+    slot_offsets,
+)
 from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.arrays import release, size_array, zeroed
 
@@ -48,16 +53,12 @@ class Builder:
 
     @cython.cfunc
     def make(self, fields: object) -> object:
-        """A new instance around `fields`, a copy of the template; no code of the class runs."""
-        cls = cython.cast(cython.pointer[py.TypeSlots], self.cls)
-        if self.blanks is None:
-            instance = cls.tp_alloc(cls, 0)
-        else:
-            instance = py.PyTuple_Type.tp_new(cls, self.blanks, cython.NULL)
+        """Make an instance around `fields`, a copy of the template. No code of the class runs."""
+        instance = allocate(self.cls, self.blanks)
         if self.dict_role == b.ATTRIBUTES:
-            _set_dict(instance, fields)
+            set_dict(instance, fields)
         elif self.dict_role == b.ITEM_VALUES:
-            _set_dict(instance, {VALUES: fields})
+            set_dict(instance, {VALUES: fields})
         elif self.dict_role == b.RECORD_FIELDS:
             instance.stored_class = self.stored
             instance.fields = fields
@@ -65,9 +66,8 @@ class Builder:
 
     @cython.cfunc
     def make_bare(self) -> object:
-        """A new instance with no attributes, made as `object.__new__` makes it."""
-        cls = cython.cast(cython.pointer[py.TypeSlots], self.cls)
-        instance = py.PyBaseObject_Type.tp_new(cls, (), cython.NULL)
+        """Make an instance with no attributes yet, and no `__dict__` if that can be avoided."""
+        instance = allocate_with_array(self.cls)
         if not self.positions:
             # The first instance gives the class its keys, unless that has no room for them.
             cython.cast(dict, attributes_of(instance)).update(self.template.items())
@@ -78,7 +78,7 @@ class Builder:
     @cython.cfunc
     @cython.exceptval(-1)
     def finish(self, instance: object, fields: object) -> cython.Py_ssize_t:
-        """Do what is left once the stored fields are in place; return the entries gone through."""
+        """Complete an instance whose stored fields are set. Return how many entries it merged."""
         merged: cython.Py_ssize_t = _finish_model(self, instance) if self.is_model else 0
         if self.added:
             _add_defaults(self, instance, fields)
@@ -96,18 +96,8 @@ class Builder:
 
 
 @cython.cfunc
-@cython.inline
-def _set_dict(instance: object, fields: object) -> cython.int:
-    if py.Py_TYPE(cython.cast(Object, instance)).tp_flags & py.Py_TPFLAGS_MANAGED_DICT:
-        # Not PyObject_GenericSetDict: on 3.13.0, attribute lookups would not see the dict.
-        return py.PyObject_GenericSetAttr(instance, "__dict__", fields)
-    # A base written in C, such as SimpleNamespace, may have made `__dict__` read-only.
-    return py.PyObject_GenericSetDict(instance, fields, cython.NULL)
-
-
-@cython.cfunc
 def builder_for(stored: object, names: tuple[Any, ...], adapter: object) -> Builder:
-    """The builder of `adapter`'s class or, without one, of Records."""
+    """Return the builder for `adapter`'s class, or for Records if `adapter` is None."""
     if adapter is None:
         return _state_builder(stored, None, names, b.RECORD_FIELDS)
     _, _, declared, hidden, _, _ = cython.cast(tuple, stored)
@@ -201,18 +191,16 @@ def _add_defaults(builder: Builder, instance: object, fields: Any) -> cython.int
 @cython.inline
 @cython.exceptval(check=False)
 def _slot(instance: object, offset: cython.Py_ssize_t) -> Objects:
-    return cython.cast(Objects, cython.cast(cython.p_char, cython.cast(Object, instance)) + offset)
+    return py.slot_at(cython.cast(Object, instance), offset)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _set_slot(instance: object, offset: cython.Py_ssize_t, value: object) -> cython.void:
-    slot: Objects = _slot(instance, offset)
-    old: Object = slot[0]
-    slot[0] = cython.cast(Object, value)
-    py.Py_INCREF(slot[0])
-    py.Py_XDECREF(old)
+    held = cython.cast(Object, value)
+    py.Py_INCREF(held)
+    py.replace(_slot(instance, offset), held)
 
 
 @cython.cfunc
@@ -220,7 +208,7 @@ def _plan_model(
     builder: Builder, evolution: Any, offsets: dict[str, int], has_extras: bool
 ) -> cython.int:
     builder.is_model = True
-    builder.is_root_model = builder.adapter.is_root  # Its class answers for the unset slots.
+    builder.is_root_model = builder.adapter.is_root  # Class attributes cover its unset slots.
     extra, private, fields_set = [offsets[name] for name in builder.adapter.bookkeeping]
     builder.model_slots = [extra, private, fields_set]
     builder.set_names = evolution.declared_targets

@@ -7,8 +7,11 @@ import cython
 import cython.cimports.graphexport.codec.decode.built as b
 import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.graphexport.cpython.attributes import clear_order
-from cython.cimports.graphexport.cpython.containers import forget_tuple_hashes
+from cython.cimports.graphexport.cpython.containers import (
+    drop_references,
+    forget_tuple_hashes,
+    value_place,
+)
 from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.arrays import (
     byte_array,
@@ -52,7 +55,7 @@ class Built:
 
     @cython.cfunc
     def get(self, number: cython.size_t) -> object:
-        """A finished node, whose number the caller has checked."""
+        """Return a finished node. The caller has checked its number."""
         return cython.cast(object, self.objects.items[number])
 
     @cython.cfunc
@@ -73,7 +76,7 @@ class Built:
 
     @cython.cfunc
     def disown_reachable(self, states: list[Any]) -> cython.int:
-        """Keep `take_apart` from all that decode hooks were given, since they may have kept it."""
+        """Exempt from `take_apart` all that decode hooks were given, as they may have kept it."""
         objects = self.objects.items
         numbers: dict[int, int] = {}
         i: cython.Py_ssize_t
@@ -83,7 +86,7 @@ class Built:
         seen: set[int] = set()
         while states:
             node = states.pop()
-            # A dict that is no node holds an instance's fields.
+            # A dict that is not a node holds an instance's fields.
             if id(node) not in seen and (id(node) in numbers or type(node) is dict):
                 seen.add(id(node))
                 states += gc.get_referents(node)
@@ -99,7 +102,7 @@ class Built:
         i: cython.Py_ssize_t
         for i in range(self.count):
             if self.flags.items[i] & b.OWNED:
-                _empty(self.objects.items[i])
+                drop_references(self.objects.items[i])
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -126,30 +129,15 @@ def _clone(
         reader.memory_left -= t.LIST_MEMORY + t.ELEMENT_MEMORY * size
     reader.charge(size)
     clone = py.PyDict_Copy(original) if is_dict else py.PyList_GetSlice(original, 0, size)
-    built.add(cython.cast(Object, clone), b.OWNED | height)
+    node = cython.cast(Object, clone)
+    built.add(node, b.OWNED | height)
     i: cython.Py_ssize_t
-    if height > 1 and not is_dict:
-        items = cython.cast(cython.pointer[py.PyListObject], clone).ob_item
-        for i in range(size):
-            _clone_in_place(built, items + i, offset, height - 1, reader)
-    elif height > 1:
-        for i in range(size):
-            _clone_in_place(built, _value_place(clone, i), offset, height - 1, reader)
-    return cython.cast(Object, clone)
-
-
-@cython.cfunc
-@cython.inline
-def _value_place(fields: object, position: cython.Py_ssize_t) -> Objects:
-    table = cython.cast(cython.pointer[py.PyDictObject], fields)
-    place: Objects = cython.NULL
-    if table.ma_values:
-        place = table.ma_values.values + position
-    elif table.ma_keys.dk_kind == py.DICT_KEYS_UNICODE:
-        place = cython.address(py.DK_UNICODE_ENTRIES(table.ma_keys)[position].me_value)
-    if not place or not place[0]:
-        raise FormatError("the source of a copy was changed during the import")
-    return place
+    for i in range(size if height > 1 else 0):
+        place: Objects = value_place(node, i) if is_dict else py.list_items(node) + i
+        if not place or not place[0]:
+            raise FormatError("the source of a copy was changed during the import")
+        _clone_in_place(built, place, offset, height - 1, reader)
+    return node
 
 
 @cython.cfunc
@@ -164,18 +152,3 @@ def _clone_in_place(
         py.Py_INCREF(place[0])
         py.Py_DECREF(original)
     return 0
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _empty(node: Object) -> cython.void:
-    if py.Py_TYPE(node).tp_clear:
-        py.Py_TYPE(node).tp_clear(node)
-        clear_order(node)
-    i: cython.Py_ssize_t
-    for i in range(py.Py_SIZE(node) if py.PyTuple_Check(node) else 0):
-        items = cython.cast(cython.pointer[py.PyTupleObject], node).ob_item
-        old: Object = items[i]
-        items[i] = py.Py_None
-        py.Py_INCREF(py.Py_None)
-        py.Py_DECREF(old)

@@ -32,7 +32,7 @@ class Shape:
 
     @cython.cfunc
     def new_dict(self) -> dict[str, Any]:
-        """A dict with these keys. A shape that occurs once, as a map's does, needs no template."""
+        """Make a dict with these keys. A template is kept only for a shape that occurs again."""
         self.uses += 1
         if self.uses == USES_TO_SHARE_KEYS:
             self.template = sharing_keys(self.template)
@@ -83,7 +83,7 @@ class Definitions:
         adapter = self.classes.resolve(shape.stored[0])
         names = shape.names
         if adapter is not None:
-            # CPython finds an attribute fastest under the very string that the code holds.
+            # CPython finds an attribute fastest under the same string object that the code holds.
             names = tuple([sys.intern(name) for name in names])
         shape.builder = builder_for(shape.stored, names, adapter)
         return shape.builder

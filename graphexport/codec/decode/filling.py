@@ -16,7 +16,7 @@ from graphexport.limits import Limits
 from graphexport.model.kinds.base import CACHED_HASH
 
 MAX_ROUNDS = 8
-"""A key's hash can depend on a frozenset filled after it; each round mends one such step."""
+"""A key's hash can depend on a frozenset filled after it; each round fixes one such step."""
 
 
 @cython.final
@@ -41,7 +41,7 @@ class Unfilled:
 
     @cython.cfunc
     def fill(self) -> cython.bint:
-        """Return whether no two keys fell together."""
+        """Fill the container, and return False if two of its keys turned out to be equal."""
         if self.standard.fill is None:
             fill_frozenset(self.container, self.parts)
         else:
@@ -55,7 +55,7 @@ class Unfilled:
         self.paid = budget.spend(self.keys, self.standard.stride == 1)
 
     @cython.cfunc
-    def is_sound(self) -> cython.bint:
+    def finds_its_keys(self) -> cython.bint:
         if len(self.container) != len(self.keys):
             return False
         return all(map(self.container.__contains__, self.keys))
@@ -64,7 +64,7 @@ class Unfilled:
 @cython.final
 @cython.cclass
 class Filler:
-    """The containers of one block."""
+    """Fills the hashed containers of one block, each as soon as its keys are ready."""
 
     budget: Any
     waiting: list[Unfilled]
@@ -128,7 +128,7 @@ class Filler:
             # Filling later frozensets may have made these keys costlier to hash than they were.
             self.failed_node = unfilled.node
             unfilled.pay(self.budget)
-            if not unfilled.is_sound():
+            if not unfilled.finds_its_keys():
                 return [(unfilled, _cannot_rebuild(unfilled, "their hashes do not settle"))]
         return []
 
@@ -150,6 +150,6 @@ class Filler:
 @cython.cfunc
 def _cannot_rebuild(unfilled: Unfilled, cause: str) -> Any:
     return ClassError(
-        f"this {unfilled.standard.name} cannot be rebuilt from its keys or members ({cause}); if "
-        'they are instances, read them as Records with unknown="record" and no types'
+        f"this {unfilled.standard.name} cannot be rebuilt from its keys or members ({cause})",
+        hint='if they are instances, read them as Records with unknown="record" and no types',
     )

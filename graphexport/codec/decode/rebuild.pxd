@@ -19,7 +19,7 @@ cdef struct RebuildFrame:
     bint aliased  # an existing object takes its place, and the parts are only read past
     Py_ssize_t node, done, size
     Object target, fields  # strong references, or NULL
-    Object shape  # kept alive by the definitions, like the next three
+    Object shape  # this and the next three are kept alive by the definitions
     unsigned short* columns
     Py_ssize_t* places
     Objects keys
@@ -39,7 +39,7 @@ cdef class Rebuild:
     cdef Py_ssize_t next_alias, trap
     cdef long long merges_left  # entries that instances may still copy from dicts and sets
     cdef list hook_states
-    cdef Py_ssize_t padded  # the open instances among so many nodes have all their attributes
+    cdef Py_ssize_t padded  # open instances with a lower number have all their attributes
 
 ctypedef RebuildFrame* FramePointer
 

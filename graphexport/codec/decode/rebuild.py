@@ -19,6 +19,7 @@ from cython.cimports.graphexport.codec.decode.built import HEIGHT_MASK, OWNED, B
 from cython.cimports.graphexport.codec.decode.definitions import Definitions, Shape
 from cython.cimports.graphexport.codec.decode.rebuild import FramePointer, FrameStack, RebuildFrame
 from cython.cimports.graphexport.cpython.attributes import append_attributes, attributes_of
+from cython.cimports.graphexport.cpython.containers import fill_dict
 from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.arrays import release, reserve
 from cython.cimports.graphexport.wire.read.reader import TokenReader
@@ -29,6 +30,9 @@ from graphexport.model.standard.types import CONTAINERS, STANDARD
 
 _CONTAINERS = cython.declare(cython.int, CONTAINERS)
 _EMPTY_TUPLE = cython.declare(object, ())
+
+MAX_ESTIMATED = cython.declare(cython.size_t, 1 << 40)
+"""A damaged size counts as no more than this, so that the estimate of memory cannot overflow."""
 
 
 class Trapped(Exception):
@@ -92,7 +96,7 @@ def _read_node(rebuild: Rebuild, column: cython.int) -> Object:
         _open_shaped(rebuild, operand)
     elif tag == t.COPY:
         clone: Object = rebuild.built.copy(operand, rebuild.reader)
-        _join(rebuild, rebuild.built.flags.items[operand] & HEIGHT_MASK)
+        _add_part_height(rebuild, rebuild.built.flags.items[operand] & HEIGHT_MASK)
         return clone
     elif tag == t.TUPLE and not operand:
         return cython.cast(Object, _EMPTY_TUPLE)
@@ -109,7 +113,7 @@ def _read_node(rebuild: Rebuild, column: cython.int) -> Object:
 def _open(
     rebuild: Rebuild, mode: cython.int, size: cython.Py_ssize_t, node: Object
 ) -> FramePointer:
-    """Number a node, or NULL for one that is made from its parts, and push its frame."""
+    """Number a node and push its frame. `node` is NULL if it will be made from its parts."""
     aliased: cython.bint = False
     if rebuild.built.count >= rebuild.next_alias >= 0:
         aliased = _is_alias(rebuild)
@@ -152,7 +156,7 @@ def _open_shaped(rebuild: Rebuild, number: cython.size_t) -> cython.int:
         frame = _open(rebuild, d.KEYS, size, cython.cast(Object, fields))
         frame.fields = _hold(fields)
         frame.height = not frame.aliased
-        frame.keys = cython.cast(cython.pointer[py.PyTupleObject], shape.names).ob_item
+        frame.keys = py.tuple_items(cython.cast(Object, shape.names))
     else:
         if shape.surcharge:
             rebuild.reader.charge(shape.surcharge)
@@ -180,7 +184,7 @@ def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) 
     frame.target = _hold(instance)
     frame.fields = _hold(fields) if fields is not None else cython.NULL
     frame.places = cython.cast(cython.pointer[cython.Py_ssize_t], builder.places.items)
-    frame.keys = cython.cast(cython.pointer[py.PyTupleObject], builder.keys).ob_item
+    frame.keys = py.tuple_items(cython.cast(Object, builder.keys))
     return frame
 
 
@@ -189,16 +193,16 @@ def _open_instance(rebuild: Rebuild, builder: Builder, size: cython.Py_ssize_t) 
 def _open_sequence(rebuild: Rebuild, tag: cython.int, operand: cython.size_t) -> FramePointer:
     size: cython.size_t = operand >> t.CODE_BITS if tag == t.STANDARD else operand
     code: cython.int = operand & (1 << t.CODE_BITS) - 1 if tag == t.STANDARD else -1
-    rebuild.reader.memory_left -= _sequence_memory(code, min(size, 1 << 40))
+    rebuild.reader.memory_left -= _sequence_memory(code, min(size, MAX_ESTIMATED))
     rebuild.reader.claim(size)
     mode: cython.int = d.POSITIONS if tag == t.TUPLE or code >= _CONTAINERS else d.APPEND
-    # User code can come upon an unfinished node, so it never holds NULL.
+    # User code can reach an unfinished node, so that must never hold NULL.
     target: object
     i: cython.size_t
     if mode == d.POSITIONS:
         target = PyTuple_New(size)
         for i in range(size):
-            cython.cast(cython.pointer[py.PyTupleObject], target).ob_item[i] = _hold(None)
+            py.tuple_items(cython.cast(Object, target))[i] = _hold(None)
     else:
         target = PyList_New(size)
         py.Py_SET_SIZE(cython.cast(Object, target), 0)
@@ -244,16 +248,16 @@ def _store(
         py.PyObject_GC_Track(frame.fields)
     i: cython.Py_ssize_t = 0
     if frame.mode == d.KEYS:
-        i = _fill_entries(frame, first, parts, count)
+        i = fill_dict(frame.fields, frame.keys, first, parts, count)
     elif frame.mode == d.APPEND:
         i = _extend(frame.target, first, parts, count)
     elif frame.mode == d.ATTRIBUTES:
         positions: cython.p_uchar = cython.cast(Shape, frame.shape).builder.positions
         i = count if append_attributes(frame.target, positions, first, parts, count) else 0
     elif frame.mode == d.POSITIONS:
-        items = cython.cast(cython.pointer[py.PyTupleObject], frame.target).ob_item + first
+        items = py.tuple_items(frame.target) + first
         while i < count:
-            _replace(items + i, parts[i])
+            py.replace(items + i, parts[i])
             i += 1
     else:
         while i < count and _fill_place(frame, frame.places[first + i], parts[i]):
@@ -267,12 +271,12 @@ def _store(
 def _extend(
     target: Object, size: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    items = cython.cast(cython.pointer[py.PyListObject], target)
-    if py.Py_SIZE(target) != size or size + count > items.allocated:
+    items: Objects = py.list_items(target)
+    if py.Py_SIZE(target) != size or size + count > py.list_capacity(target):
         return 0
     i: cython.Py_ssize_t
     for i in range(count):
-        items.ob_item[size + i] = parts[i]
+        items[size + i] = parts[i]
     py.Py_SET_SIZE(target, size + count)
     return count
 
@@ -280,35 +284,11 @@ def _extend(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _fill_entries(
-    frame: FramePointer, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
-) -> cython.Py_ssize_t:
-    """Write into the entries that the template made, while they are as it left them."""
-    table = cython.cast(cython.pointer[py.PyDictObject], frame.fields)
-    if table.ma_keys.dk_kind == py.DICT_KEYS_GENERAL or first + count > table.ma_keys.dk_nentries:
-        return 0
-    entries = py.DK_UNICODE_ENTRIES(table.ma_keys) + first
-    place: Objects = (
-        table.ma_values.values + first if table.ma_values else cython.address(entries.me_value)
-    )
-    step: cython.Py_ssize_t = 1 if table.ma_values else 2
-    keys: Objects = frame.keys + first
-    i: cython.Py_ssize_t = 0
-    while i < count and entries[i].me_key == keys[i] and place[i * step] == py.Py_None:
-        place[i * step] = parts[i]
-        py.Py_DECREF(py.Py_None)
-        i += 1
-    return i
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
 def _fill_place(frame: FramePointer, place: cython.Py_ssize_t, part: Object) -> cython.bint:
     if place < 0:
-        return _fill_entries(frame, ~place, cython.address(part), 1)
+        return fill_dict(frame.fields, frame.keys, ~place, cython.address(part), 1)
     if place:
-        _replace(cython.cast(Objects, cython.cast(cython.p_char, frame.target) + place), part)
+        py.replace(py.slot_at(frame.target, place), part)
     else:
         py.Py_DECREF(part)
     return True
@@ -318,7 +298,7 @@ def _fill_place(frame: FramePointer, place: cython.Py_ssize_t, part: Object) -> 
 def _store_slowly(
     frame: FramePointer, first: cython.Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
 ) -> cython.int:
-    """The unfinished node is not as it was made, so go through its own methods."""
+    """Store through the node's own methods, because user code has changed it meanwhile."""
     i: cython.Py_ssize_t
     try:
         for i in range(count):
@@ -343,17 +323,8 @@ def _store_slowly(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _replace(place: Objects, part: Object) -> cython.void:
-    old: Object = place[0]
-    place[0] = part
-    py.Py_XDECREF(old)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _join(rebuild: Rebuild, height: cython.int) -> cython.void:
-    """Tell the innermost frame the height of its newest part."""
+def _add_part_height(rebuild: Rebuild, height: cython.int) -> cython.void:
+    """Update the innermost frame's height with that of the part just finished."""
     if rebuild.frames.count:
         parent = rebuild.frames.items + rebuild.frames.count - 1
         plain: cython.bint = parent.height and 0 < height < t.MAX_COPY_HEIGHT
@@ -372,7 +343,7 @@ def _close(rebuild: Rebuild, frame: FramePointer) -> Object:
     elif frame.code >= 0:
         _finish_standard(rebuild, frame)
     pop_frame(rebuild, frame)
-    _join(rebuild, frame.height)
+    _add_part_height(rebuild, frame.height)
     return rebuild.built.objects.items[frame.node]
 
 
@@ -410,7 +381,7 @@ def _finish_instance(rebuild: Rebuild, frame: FramePointer, builder: Builder) ->
 
 @cython.cfunc
 def _lend_state(rebuild: Rebuild, frame: FramePointer) -> cython.int:
-    """The class's own code is about to get this frame's fields, and may look into or keep them."""
+    """Prepare this frame's fields for the class's own code, which may inspect or keep them."""
     rebuild.hook_states += cython.cast(dict, frame.fields).values()
     if rebuild.filler is not None and rebuild.filler.has_untried():
         _pad_instances(rebuild, frame)
@@ -420,7 +391,7 @@ def _lend_state(rebuild: Rebuild, frame: FramePointer) -> cython.int:
 
 @cython.cfunc
 def _pad_instances(rebuild: Rebuild, frame: FramePointer) -> cython.int:
-    """Give open instances None for each attribute to come, as a template does, for their hashes."""
+    """Set the unread attributes of open instances to None, so that they can be hashed."""
     i: cython.Py_ssize_t
     while frame > rebuild.frames.items and frame[-1].node >= rebuild.padded:
         frame -= 1

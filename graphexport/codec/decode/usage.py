@@ -1,4 +1,4 @@
-"""Which fields the bytes of a block go to."""
+"""Estimate how many of a block's bytes each field takes."""
 
 from collections import defaultdict
 from typing import Any
@@ -75,7 +75,7 @@ def _read(reader: TokenReader, number: cython.int, name: str, streams: Any) -> o
 def _parts(
     reader: TokenReader, definitions: Definitions, name: str, column: cython.int, masks: Any
 ) -> list[Any]:
-    """The field and the column of each part of the token just read, and whether it is hidden."""
+    """Return the field and column of each part of the token just read, and whether it is hidden."""
     if reader.tag == t.SHAPED:
         if reader.operand >= cython.cast(cython.size_t, len(definitions.shapes)):
             raise FormatError("a value has a shape that is not defined")

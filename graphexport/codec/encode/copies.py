@@ -1,6 +1,6 @@
 """Replace a finished plain subtree by a COPY of an equal, earlier one.
 
-Equal hashes only nominate: the words are compared. The table is bounded and forgets when crowded,
+An equal hash only finds a candidate, whose words are then compared. The table is bounded and evicts
 by rules that depend on the tape alone, so the same graph always gets the same copies.
 """
 
@@ -43,7 +43,10 @@ class Copies:
         start: cython.Py_ssize_t,
         code: uint64_t,
     ) -> cython.int:
-        """Consider the subtree that ends the tape: nodes `node` to `nodes`, words from `start`."""
+        """Replace the tape's last subtree by a COPY, or else remember it as a candidate.
+
+        It has the nodes from `node` up to `nodes`, the words from `start`, and the hash `code`.
+        """
         end: cython.Py_ssize_t = tape.words.count
         if end >> 32:
             return 0
@@ -70,7 +73,7 @@ class Copies:
     @cython.cfunc
     @cython.exceptval(check=False)
     def forget_from(self, node: cython.Py_ssize_t) -> cython.void:
-        """The words of `node` and all later nodes have left the tape."""
+        """Forget `node` and all later nodes, because their words have left the tape."""
         self.spans.count = min(self.spans.count, node)
 
     @cython.cfunc
@@ -85,7 +88,7 @@ class Copies:
 @cython.inline
 @cython.exceptval(check=False)
 def _place(copies: Copies, short: uint32_t) -> cython.pointer[Candidate]:
-    """The place with this hash, else a free one, else the one to overwrite."""
+    """Return the place with this hash, or else a free one, or else the one to overwrite."""
     places = copies.candidates.items
     i: uint32_t
     for i in range(MAX_PROBES):

@@ -9,6 +9,7 @@ import cython
 import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.set import PySet_Contains
+from cython.cimports.graphexport.cpython.containers import sum_of_addresses
 from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcmp
@@ -19,7 +20,7 @@ PLACE_BITS = cython.declare(cython.int, 6)
 @cython.final
 @cython.cclass
 class FieldsSets:
-    """Those of one class."""
+    """A cache of the stored forms of one model class's fields-sets."""
 
     def __init__(self, declared: tuple[str, ...]) -> None:
         self.declared = declared
@@ -27,17 +28,17 @@ class FieldsSets:
 
     @cython.cfunc
     def stored(self, names: object) -> object:
-        """None if `names` are all the declared fields; a bit for each, if some; else themselves."""
+        """Return None for all the declared fields, a bit mask for some, and otherwise the set."""
         if type(names) is not set:
             return set(names)  # type: ignore[call-overload]
         known: Object = self.recall(cython.cast(Object, names))
         if known:
             return cython.cast(object, known)
-        # User code may change `names` at any later step, so all is taken from this one moment.
+        # User code may change `names` at any later step, so read everything from it now.
         members = frozenset(names)  # Holding them keeps their addresses from being used again.
-        table = cython.cast(cython.pointer[py.PySetObject], names)
-        place: cython.size_t = _place(table)
-        memory: bytes = cython.cast(cython.p_char, table.table)[: _size(table)]
+        original = cython.cast(Object, names)
+        place: cython.size_t = _place(original)
+        memory: bytes = py.set_table(original)[: py.set_table_size(original)]
         mask: cython.ulonglong = 0
         found: cython.Py_ssize_t = 0
         i: cython.Py_ssize_t
@@ -54,32 +55,19 @@ class FieldsSets:
     @cython.cfunc
     @cython.exceptval(check=False)
     def recall(self, names: Object) -> Object:
-        """What `stored` gave for a set like this, borrowed; or NULL. This runs no user code."""
+        """Borrow what `stored` returned for such a set, or return NULL. This runs no user code."""
         if py.Py_TYPE(names) != cython.address(py.PySet_Type):
             return cython.NULL
-        table = cython.cast(cython.pointer[py.PySetObject], names)
-        known: tuple[Any, ...] = self.known[_place(table)]
+        known: tuple[Any, ...] = self.known[_place(names)]
         memory: bytes = known[0]
-        if len(memory) != _size(table) or memcmp(
-            table.table, PyBytes_AS_STRING(memory), len(memory)
-        ):
+        size: cython.Py_ssize_t = py.set_table_size(names)
+        if len(memory) != size or memcmp(py.set_table(names), PyBytes_AS_STRING(memory), size):
             return cython.NULL
-        return cython.cast(cython.pointer[py.PyTupleObject], known).ob_item[2]
+        return py.tuple_items(cython.cast(Object, known))[2]
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _size(table: cython.pointer[py.PySetObject]) -> cython.Py_ssize_t:
-    return (table.mask + 1) * cython.sizeof(py.setentry)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _place(table: cython.pointer[py.PySetObject]) -> cython.size_t:
-    total: uint64_t = 0
-    i: cython.Py_ssize_t
-    for i in range(table.mask + 1):
-        total += cython.cast(cython.size_t, table.table[i].key)
-    return total * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 64 - PLACE_BITS
+def _place(names: Object) -> cython.size_t:
+    return sum_of_addresses(names) * cython.cast(uint64_t, 0x9E3779B97F4A7C15) >> 64 - PLACE_BITS

@@ -18,8 +18,8 @@ from cython.cimports.graphexport.codec.encode.plans import Plan, expect_like, pl
 from cython.cimports.graphexport.cpython.attributes import (
     attributes_of,
     read_attributes,
-    read_shared,
 )
+from cython.cimports.graphexport.cpython.containers import read_dict
 from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.arrays import recycle, release, reserve
 
@@ -79,7 +79,7 @@ class NodeExpander:
 
     @cython.cfunc
     def push(self, value: Object) -> cython.int:
-        """Begin with a root. Names that the last one lent may have been freed since."""
+        """Push a root. Names borrowed from the previous one are dropped, as they may be freed."""
         self.names.count = self.names.pinned
         return _push(cython.address(self.parts), value)
 
@@ -93,7 +93,7 @@ class NodeExpander:
     @cython.cfunc
     @cython.exceptval(check=False)
     def pop_to(self, count: cython.Py_ssize_t) -> cython.void:
-        """This may free the node expanded last, so borrowed names go too."""
+        """Pop parts down to `count`. That may free the last node, so drop its borrowed names."""
         self.names.count = self.names.pinned
         _drop(cython.address(self.parts), count)
 
@@ -122,7 +122,7 @@ def _substitute(expander: NodeExpander, first: cython.Py_ssize_t) -> cython.int:
 
 @cython.cfunc
 def find_plan(value: Object) -> Plan:
-    """None for an exact dict, list or tuple, which need no plan."""
+    """Return the plan of a value's class, or None for an exact dict, list or tuple."""
     cls = py.Py_TYPE(value)
     if cls == cython.address(py.PyDict_Type) or cls == cython.address(py.PyList_Type):
         return None
@@ -192,13 +192,9 @@ def _push_named(expander: NodeExpander, name: str, value: object) -> cython.int:
 @cython.inline
 def _push_sequence(expander: NodeExpander, sequence: Object) -> cython.int:
     count: cython.Py_ssize_t = py.Py_SIZE(sequence)
-    items: Objects
-    if py.PyTuple_Check(sequence):
-        expander.tag = t.TUPLE
-        items = cython.cast(cython.pointer[py.PyTupleObject], sequence).ob_item
-    else:
-        expander.tag = t.LIST
-        items = cython.cast(cython.pointer[py.PyListObject], sequence).ob_item
+    is_tuple: cython.bint = py.PyTuple_Check(sequence)
+    expander.tag = t.TUPLE if is_tuple else t.LIST
+    items: Objects = py.tuple_items(sequence) if is_tuple else py.list_items(sequence)
     out: Objects = _room(cython.address(expander.parts), count)
     i: cython.Py_ssize_t
     for i in range(count):
@@ -210,24 +206,11 @@ def _push_sequence(expander: NodeExpander, sequence: Object) -> cython.int:
 @cython.cfunc
 @cython.inline
 def _push_fields(expander: NodeExpander, fields: Object) -> cython.bint:
-    """Push a dict's items as named parts or, if a key is no exact `str`, nothing."""
-    table = cython.cast(cython.pointer[py.PyDictObject], fields)
-    names: Objects = _room(cython.address(expander.names), table.ma_used)
-    values: Objects = _room(cython.address(expander.parts), table.ma_used)
-    count: cython.Py_ssize_t = 0
-    position: cython.Py_ssize_t = 0
-    if table.ma_keys.dk_kind == py.DICT_KEYS_UNICODE and table.ma_keys.dk_nentries == table.ma_used:
-        entries = py.DK_UNICODE_ENTRIES(table.ma_keys)
-        count = table.ma_used
-        for position in range(count):
-            names[position], values[position] = entries[position].me_key, entries[position].me_value
-    elif read_shared(fields, names, values):
-        count = table.ma_used
-    else:
-        while py.PyDict_Next(fields, cython.address(position), names + count, values + count):
-            if py.Py_TYPE(names[count]) != cython.address(py.PyUnicode_Type):
-                return False
-            count += 1
+    """Push a dict's items as named parts. If a key is not an exact `str`, push nothing."""
+    count: cython.Py_ssize_t = py.dict_size(fields)
+    names: Objects = _room(cython.address(expander.names), count)
+    if not read_dict(fields, names, _room(cython.address(expander.parts), count)):
+        return False
     expander.names.count += count
     expander.parts.count += count
     return True
@@ -241,13 +224,13 @@ def _push_planned(expander: NodeExpander, node: Object, plan: Plan) -> cython.in
     if plan.storage == p.SCRAPY_ITEM and _push_usual_item(expander, node):
         return 0
     expander.pin()
-    _push_unusual(expander, cython.cast(object, node), plan)
+    _push_general(expander, cython.cast(object, node), plan)
     expander.pin()
     return 0
 
 
 @cython.cfunc
-def _push_unusual(expander: NodeExpander, node: Any, plan: Plan) -> cython.int:
+def _push_general(expander: NodeExpander, node: Any, plan: Plan) -> cython.int:
     if plan.storage <= p.MODEL:
         _push_slots(expander, cython.cast(Object, node), plan)
         expander.pin()
@@ -313,7 +296,7 @@ def _push_usual(expander: NodeExpander, instance: Object, plan: Plan) -> cython.
     expander.parts.count += count
     expander.usual = fields_set == py.Py_None
     if not expander.usual:
-        names = cython.cast(cython.pointer[py.PyTupleObject], plan.usual_names).ob_item
+        names = py.tuple_items(cython.cast(Object, plan.usual_names))
         for i in range(count):
             _push(cython.address(expander.names), names[i])
         _push_field(expander, cython.cast(Object, _FIELDS_SET), fields_set)
@@ -334,7 +317,7 @@ def _push_usual_item(expander: NodeExpander, item: Object) -> cython.bint:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _known_fields_set(model: Object, plan: Plan) -> Object:
-    """What to store for the fields-set of a model without other state, or NULL if not known."""
+    """Return the cached form of a model's fields-set; NULL if none, or if it has other state."""
     first: cython.Py_ssize_t = len(plan.slot_names)
     names: Object = _slot(model, plan, first + 2)
     if _slot(model, plan, first) != py.Py_None or _slot(model, plan, first + 1) != py.Py_None:
@@ -347,7 +330,7 @@ def _push_slots(expander: NodeExpander, instance: Object, plan: Plan) -> cython.
     count: cython.Py_ssize_t = len(plan.slot_names)
     if plan.is_tuple and py.Py_SIZE(instance) != len(plan.stored[2]):
         raise ExportError(f"this {plan.stored.name} does not have one value for each field")
-    names = cython.cast(cython.pointer[py.PyTupleObject], plan.slot_names).ob_item
+    names = py.tuple_items(cython.cast(Object, plan.slot_names))
     i: cython.Py_ssize_t
     for i in range(count):
         value: Object = _slot(instance, plan, i)
@@ -360,8 +343,7 @@ def _push_slots(expander: NodeExpander, instance: Object, plan: Plan) -> cython.
 @cython.inline
 @cython.exceptval(check=False)
 def _slot(instance: Object, plan: Plan, number: cython.Py_ssize_t) -> Object:
-    offset: cython.Py_ssize_t = plan.offsets.items[number]
-    return cython.cast(Objects, cython.cast(cython.p_char, instance) + offset)[0]
+    return py.slot_at(instance, plan.offsets.items[number])[0]
 
 
 @cython.cfunc
@@ -380,13 +362,13 @@ def _push_state(expander: NodeExpander, state: object, holders: cython.Py_ssize_
 @cython.cfunc
 @cython.inline
 def _push_attributes(expander: NodeExpander, attributes: object, plan: Plan) -> cython.int:
-    """Push an instance's `__dict__`, less its caches."""
+    """Push the entries of an instance's `__dict__`, except its caches."""
     first: cython.Py_ssize_t = expander.names.count
     _push_state(expander, attributes, 2)
     count: cython.Py_ssize_t = expander.names.count - first
     names: Objects = expander.names.items + first
     values: Objects = expander.parts.items + expander.parts.count - count
-    expected = cython.cast(cython.pointer[py.PyTupleObject], plan.expected).ob_item
+    expected = py.tuple_items(cython.cast(Object, plan.expected))
     kept: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     for i in range(count):

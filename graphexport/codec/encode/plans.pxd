@@ -21,7 +21,7 @@ cdef class Plan:
     cdef Plan serialized  # the plan that applies the class's serializers, if it has any
     cdef tuple slot_names, expected
     cdef frozenset skipped
-    cdef tuple usual_names  # both of those: the fields of an instance with nothing unset or added
+    cdef tuple usual_names  # slot_names + expected: the fields when nothing is unset or added
     cdef bint awaits_example  # `expected` is not known yet, so no instance with a dict is usual
     cdef Py_ssize_t usual_shape  # their shape on the tape whose stamp is `stamp`
     cdef long long stamp
@@ -33,4 +33,3 @@ cdef class Plan:
 cdef Plan plan_for(object cls)
 cdef int expect_like(Plan plan, dict attributes)
 cdef object generation()
-cdef dict slot_offsets(object adapter)

@@ -5,8 +5,8 @@ from typing import Any
 
 import cython
 import cython.cimports.graphexport.codec.encode.plans as p
-import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.graphexport.codec.encode.fields_sets import FieldsSets
+from cython.cimports.graphexport.cpython.instances import slot_offsets
 from cython.cimports.graphexport.wire.arrays import extend, release, size_array
 
 from graphexport.errors import ExportError
@@ -49,23 +49,9 @@ def plan_for(cls: object) -> Plan:
 
 @cython.cfunc
 def generation() -> object:
-    """An object that stays the same for as long as the plans made so far hold."""
+    """Return a token that is replaced whenever the cached plans are discarded."""
     token = _plans.get(None)
     return remember(_plans, None, object()) if token is None else token
-
-
-@cython.cfunc
-def slot_offsets(adapter: object) -> dict[Any, Any]:
-    """Where each slot, and each field of a NamedTuple, lies in an instance."""
-    described: Any = adapter
-    offsets = {
-        name: cython.cast(cython.pointer[py.PyMemberDescrObject], member).d_member.offset
-        for name, member in described.slots.items()
-    }
-    if described.kind == "tuple":
-        for position, name in enumerate(described.declared):
-            offsets[name] = py.PyTuple_Type.tp_basicsize + position * cython.sizeof(py.Object)
-    return offsets
 
 
 @cython.cfunc

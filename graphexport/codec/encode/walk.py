@@ -140,7 +140,7 @@ def _write_scalar(walk: Walk, frame: FramePointer, value: Object) -> cython.bint
     elif cls == cython.address(py.PyFloat_Type):
         real: cython.double = py.PyFloat_AS_DOUBLE(value)
         if real != real:
-            return False  # a NaN equals nothing, so containers find it by identity: it is a node
+            return False  # A NaN is a node, because containers find it by identity.
         _put_float(walk, frame, real)
     elif value == py.Py_None or cls == cython.address(py.PyBool_Type):
         _put(walk, frame, (value != py.Py_None) + (value == py.Py_True))  # NONE, FALSE or TRUE
@@ -192,7 +192,7 @@ def _write_node(walk: Walk, frame: FramePointer, value: Object) -> FramePointer:
         plan = _plan(walk, cls)
         if plan.storage == p.SCALAR:
             walk.expander.pin()
-            if _write_rare_scalar(walk, frame, plain_scalar(cython.cast(object, value))):
+            if _write_uncommon_scalar(walk, frame, plain_scalar(cython.cast(object, value))):
                 return frame
             plan = plan_for(float)
     alone: cython.bint = False
@@ -234,7 +234,7 @@ def _is_open(walk: Walk, node: cython.Py_ssize_t) -> cython.bint:
 @cython.inline
 @cython.boundscheck(False)
 def _plan(walk: Walk, cls: cython.pointer[py.TypeSlots]) -> Plan:
-    """`plan_for`, without hashing a class that was met lately."""
+    """Like `plan_for`, but a recent class is found without hashing it."""
     address: cython.size_t = cython.cast(cython.size_t, cls)
     place: cython.size_t = (address >> 4 ^ address >> 10) % RECENT_PLANS
     plan = cython.cast(Plan, walk.plans[place])
@@ -245,8 +245,8 @@ def _plan(walk: Walk, cls: cython.pointer[py.TypeSlots]) -> Plan:
 
 
 @cython.cfunc
-def _write_rare_scalar(walk: Walk, frame: FramePointer, value: object) -> cython.bint:
-    """Write bytes, a big integer or the plain value of a subclass. A NaN is no scalar."""
+def _write_uncommon_scalar(walk: Walk, frame: FramePointer, value: object) -> cython.bint:
+    """Write bytes, a big integer or the plain value of a subclass. Return False for a NaN."""
     if _write_scalar(walk, frame, cython.cast(Object, value)):
         return True
     if type(value) is float:
@@ -325,7 +325,7 @@ def _operand(walk: Walk, expander: NodeExpander, size: cython.Py_ssize_t) -> uin
     if expander.tag == t.SHAPED:
         owner: cython.Py_ssize_t = -1
         if expander.stored is not None:
-            owner = _owner(walk, expander)
+            owner = _current_class_number(walk, expander)
             declared = cython.cast(tuple, cython.cast(tuple, expander.stored)[2])
             walk.tape.implied_values += len(declared) >> t.DECLARED_BITS
         if expander.usual:
@@ -346,8 +346,8 @@ def _operand(walk: Walk, expander: NodeExpander, size: cython.Py_ssize_t) -> uin
 
 @cython.cfunc
 @cython.inline
-def _owner(walk: Walk, expander: NodeExpander) -> cython.Py_ssize_t:
-    """The number of the class of the node just expanded. All Records share one plan."""
+def _current_class_number(walk: Walk, expander: NodeExpander) -> cython.Py_ssize_t:
+    """Return the class number of the node just expanded. All Records share one plan."""
     plan: Plan = expander.plan
     if plan.class_stamp != walk.stamp or (
         plan.storage == p.RECORD and expander.stored is not walk.last_record

@@ -9,7 +9,7 @@ from typing import Any
 
 import cython
 import cython.cimports.graphexport.cpython.layout as py
-from cython.cimports.graphexport.codec.hashing.probing import crowding
+from cython.cimports.graphexport.cpython.probing import crowding
 
 from graphexport.errors import ExportError, LimitError
 from graphexport.limits import Limits
@@ -17,10 +17,10 @@ from graphexport.model.registry import adapter_for
 from graphexport.model.views import plain_scalar
 
 FREE_STEPS = cython.declare(cython.longlong, 64)
-"""For each key, so that a block is never refused for the number of its keys alone."""
+"""Each key gets this many steps free, so a block is never refused just for having many keys."""
 
 MANY_INTEGERS = cython.declare(cython.Py_ssize_t, 256)
-"""Fewer cannot crowd a table by much more than their free steps."""
+"""Fewer integers than this cannot collide enough to cost much more than their free steps."""
 
 
 @cython.ccall
@@ -51,7 +51,7 @@ def check_distinct(keys: list[Any]) -> None:
 @cython.final
 @cython.cclass
 class HashBudget:
-    """What is left of `Limits.hash_work` for one block, whose size `allowed` only so much."""
+    """What is left of `Limits.hash_work` for one block. `allowed` is the bound from its size."""
 
     limits: Any
     max_depth: cython.longlong
@@ -59,7 +59,7 @@ class HashBudget:
     writing: cython.bint
     decimals: cython.double
     conversions: cython.double
-    """Among the keys in hand: Decimals, and the steps to turn all huge numbers into such."""
+    """For the current keys: the number of Decimals, and the steps to convert the huge numbers."""
 
     def __init__(self, limits: Limits, allowed: int, writing: bool = False) -> None:
         self.limits = limits

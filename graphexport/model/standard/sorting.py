@@ -21,9 +21,10 @@ _WIDE = cython.declare(cython.int, 21)
 
 
 def sorted_rows(members: list[Any]) -> list[Any] | None:
-    """None unless all are rows of one length, with one of str, bytes, int and float in each place.
+    """Sort rows that all have the same type in each column, or return None for other members.
 
-    A scalar is a row of one. Floats go by their bits, which gives NaN and -0.0 a place too.
+    The types are str, bytes, int and float, and a scalar is a row of one. Floats are ordered by
+    their bits, which gives NaN and -0.0 a place too.
     """
     if len(members) < 2:
         return members
@@ -92,11 +93,11 @@ def _sort(
         if not _fill(members, pairs + 2 * start, stop - start, column, offset, bits):
             bits = _WIDE
             _fill(members, pairs + 2 * start, stop - start, column, offset, bits)
-        if _tied(pairs, start, stop) < stop:
+        if _end_of_tie(pairs, start, stop) < stop:
             qsort(pairs + 2 * start, stop - start, 16, _compare)
         is_text: cython.bint = kinds[column] is str or kinds[column] is bytes
         while start < stop:
-            end: cython.Py_ssize_t = _tied(pairs, start, stop)
+            end: cython.Py_ssize_t = _end_of_tie(pairs, start, stop)
             if end - start > 1:
                 if is_text and pairs[2 * start] & ((1 << bits) - 1):
                     ties.append((start, end, column, offset + 63 // bits))
@@ -108,10 +109,10 @@ def _sort(
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _tied(
+def _end_of_tie(
     pairs: cython.pointer[cython.ulonglong], start: cython.Py_ssize_t, stop: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    """Where the run of words ends that equal the one at `start`."""
+    """Return the end of the run of equal words that begins at `start`."""
     end: cython.Py_ssize_t = start + 1
     while end < stop and pairs[2 * end] == pairs[2 * start]:
         end += 1
@@ -153,7 +154,7 @@ def _number_word(number: Any) -> cython.ulonglong:
 
 @cython.cfunc
 def _text_word(text: Any, offset: cython.Py_ssize_t, bits: cython.int) -> cython.ulonglong:
-    """`_SIGN`, which no text gives, if a character does not fit."""
+    """Pack the characters from `offset` into a word, or return `_SIGN` if one does not fit."""
     word: cython.ulonglong = 0
     size: cython.Py_ssize_t = len(text)
     at: cython.Py_ssize_t

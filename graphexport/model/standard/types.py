@@ -112,8 +112,8 @@ def _defaultdict_parts(mapping: Any) -> list[Any]:
         if mapping.default_factory is factory:
             return [number, *_pairs(mapping)]
     raise ExportError(
-        f"a defaultdict's factory must be a built-in type, not {mapping.default_factory!r}; "
-        "convert it with dict()"
+        f"a defaultdict's factory must be a built-in type, not {mapping.default_factory!r}",
+        hint="convert it with dict()",
     )
 
 
@@ -135,8 +135,8 @@ def _timezone_parts(zone: dt.tzinfo) -> tuple[Any, ...]:
     offset = zone.utcoffset(None)
     if offset is None:
         raise ExportError(
-            f"{type(zone).__qualname__} is a time zone with rules that cannot be stored; use "
-            "zoneinfo.ZoneInfo, or gx.register(cls, encode=..., decode=...)"
+            f"{type(zone).__qualname__} is a time zone with rules that cannot be stored",
+            hint="use zoneinfo.ZoneInfo, or gx.register(cls, encode=..., decode=...)",
         )
     names = zone.__getinitargs__()[1:] if type(zone) is dt.timezone else (zone.tzname(None),)  # type: ignore[attr-defined]
     return (offset // dt.timedelta(microseconds=1), *(name for name in names if name is not None))

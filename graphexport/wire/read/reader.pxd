@@ -1,19 +1,8 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
+from graphexport.cpython.layout cimport Object
 from graphexport.wire.arrays cimport ObjectArray
 from graphexport.wire.read.streams cimport Streams
-
-cdef extern from "Python.h":
-    PyObject* Py_None
-    PyObject* Py_True
-    PyObject* Py_False
-    PyObject* PyLong_FromLongLong(long long) except NULL
-    PyObject* PyLong_FromUnsignedLongLong(unsigned long long) except NULL
-    PyObject* PyFloat_FromDouble(double) except NULL
-    void Py_INCREF(PyObject*)
-
-ctypedef PyObject* Object
 
 cdef enum:
     MAX_RUN = 64
@@ -22,7 +11,7 @@ cdef enum:
 cdef struct Recent:
     uint64_t operand
     Py_ssize_t tag
-    PyObject* number  # a strong reference
+    Object number  # a strong reference
 
 cdef struct RecentArray:
     Recent* items
@@ -34,16 +23,16 @@ cdef class TokenReader:
     cdef ObjectArray texts  # strong references
     cdef Py_ssize_t last_text  # the number of the text read last
     cdef Py_ssize_t last_ref
-    cdef PyObject* latest[16]  # the texts of the last text tokens, borrowed
+    cdef Object latest[16]  # the texts of the last text tokens, borrowed
     cdef size_t text_tokens
     cdef RecentArray recent
-    cdef long long values_left  # that the limits allow, beyond one for each token
+    cdef long long values_left  # how many more the limits allow, beyond one for each token
     cdef long long memory_left, memory_bound  # by the estimate in tokens.pxd
-    cdef Py_ssize_t tokens_left  # that no container has claimed as its parts
+    cdef Py_ssize_t tokens_left  # how many no container has yet claimed as its parts
     cdef ObjectArray* nodes  # the objects that references stand for; if NULL, they are structure
 
     # The last run: strong references to `count` values, and the token of structure that ended it
-    cdef PyObject* run[64]
+    cdef Object run[64]
     cdef Py_ssize_t count
     cdef bint referred  # some of the values are nodes
     cdef int tag  # or -1

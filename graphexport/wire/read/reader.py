@@ -3,17 +3,16 @@
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.wire.read.reader as s
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
-from cython.cimports.cpython.ref import Py_XDECREF
 from cython.cimports.cpython.unicode import PyUnicode_GET_LENGTH, PyUnicode_KIND
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.graphexport.wire.arrays import object_array, recycle, release, reserve, zeroed
 from cython.cimports.graphexport.wire.read.reader import (
     MAX_RUN,
     RECENT_BITS,
-    Object,
     Recent,
     RecentArray,
 )
@@ -31,7 +30,7 @@ from graphexport.limits import too_much_memory
 from graphexport.wire.compression import decompress
 
 STRUCTURE = object()
-"""What `read` returns for a token that is no scalar; `tag` and `operand` then describe it."""
+"""What `read` returns for a token that is not a scalar; `tag` and `operand` then describe it."""
 
 MIN_TOKENS_TO_SHARE = cython.declare(cython.Py_ssize_t, 1 << 14)
 
@@ -176,7 +175,7 @@ def _run(reader: TokenReader) -> cython.pointer[Object]:
 def _drop_run(reader: TokenReader) -> cython.void:
     while reader.count:
         reader.count -= 1
-        Py_XDECREF(_run(reader)[reader.count])
+        py.Py_XDECREF(_run(reader)[reader.count])
 
 
 @cython.cfunc
@@ -247,21 +246,21 @@ def _serial_operand(tokens: cython.pointer[Cursor], tag: cython.int) -> uint64_t
 def _value(
     reader: TokenReader, column: cython.pointer[InputColumn], tag: cython.int, operand: uint64_t
 ) -> Object:
-    """A new reference to what a token other than structure stands for."""
+    """Return a new reference to the value of a scalar or reference token."""
     value: Object
     if tag == t.TEXT_REF or tag == t.NEXT_TEXT:
         value = _earlier_text(reader, operand if tag == t.TEXT_REF else reader.last_ref + 1)
-        _note_text(reader, value)
+        _remember_neighbour(reader, value)
     elif tag == t.UINT or t.FLOAT <= tag < t.RENUMBERED:
         return _shared_number(reader, tag, operand)
     elif tag <= t.TRUE:
-        value = s.Py_None if tag == t.NONE else s.Py_True if tag == t.TRUE else s.Py_False
+        value = py.Py_None if tag == t.NONE else py.Py_True if tag == t.TRUE else py.Py_False
     elif tag == t.REF or tag == t.BACK:
         value = _earlier_node(reader, tag, operand)
     else:
         value = _new_text(reader, column, tag, operand)
-        _note_text(reader, value)
-    s.Py_INCREF(value)
+        _remember_neighbour(reader, value)
+    py.Py_INCREF(value)
     return value
 
 
@@ -282,21 +281,21 @@ def _earlier_node(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Ob
 @cython.cfunc
 @cython.inline
 def _shared_number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
-    """In a large block, a number that occurred twice lately is the same object again.
+    """In a large block, reuse the object of a number that has recently occurred twice.
 
-    Keeping it from the first time on would cost a visit to each unique number, to let it go.
+    Caching it the first time would mean touching every unique number again to release it.
     """
     if not reader.recent.count:
         return _number(reader, tag, operand)
     code: uint64_t = (operand + tag) * cython.cast(uint64_t, 0x9E3779B97F4A7C15)
     recent = reader.recent.items + (code >> 64 - RECENT_BITS)
     if recent.operand != operand or recent.tag != tag:
-        Py_XDECREF(recent.number)
+        py.Py_XDECREF(recent.number)
         recent[0] = Recent(operand, tag, cython.NULL)
         return _number(reader, tag, operand)
     if not recent.number:
         recent.number = _number(reader, tag, operand)
-    s.Py_INCREF(recent.number)
+    py.Py_INCREF(recent.number)
     return recent.number
 
 
@@ -304,9 +303,9 @@ def _shared_number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> O
 def _number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
     reader.memory_left -= t.NUMBER_MEMORY
     if tag == t.UINT:
-        return s.PyLong_FromUnsignedLongLong(operand)
+        return py.PyLong_FromUnsignedLongLong(operand)
     if tag == t.INT:
-        return s.PyLong_FromLongLong(operand)
+        return py.PyLong_FromLongLong(operand)
     value: cython.double = 0
     if tag == t.FLOAT:
         memcpy(cython.address(value), cython.address(operand), 8)
@@ -314,7 +313,7 @@ def _number(reader: TokenReader, tag: cython.int, operand: uint64_t) -> Object:
         value = cython.cast(int64_t, operand) / t.POWERS_OF_TEN[tag - t.DECIMAL]
     if value != value:
         raise FormatError("a NaN is stored as a plain float")
-    return s.PyFloat_FromDouble(value)
+    return py.PyFloat_FromDouble(value)
 
 
 @cython.cfunc
@@ -323,7 +322,7 @@ def _forget_numbers(reader: TokenReader) -> cython.void:
     recent = reader.recent.items
     i: cython.Py_ssize_t
     for i in range(reader.recent.count):
-        Py_XDECREF(recent[i].number)
+        py.Py_XDECREF(recent[i].number)
     release(cython.address(reader.recent))
 
 
@@ -332,7 +331,7 @@ def _forget_numbers(reader: TokenReader) -> cython.void:
 def _forget_texts(reader: TokenReader) -> cython.void:
     i: cython.Py_ssize_t
     for i in range(reader.texts.count):
-        Py_XDECREF(reader.texts.items[i])
+        py.Py_XDECREF(reader.texts.items[i])
     recycle(cython.address(reader.texts))
 
 
@@ -363,7 +362,7 @@ def _new_text(
     reader.texts.items[reader.last_text] = cython.cast(Object, text)
     reader.texts.count += 1
     reader.memory_left -= t.TEXT_MEMORY + _text_size(text, operand)
-    s.Py_INCREF(cython.cast(Object, text))
+    py.Py_INCREF(cython.cast(Object, text))
     if tag == t.ENDED_STR or tag == t.RENUMBERED:
         column.models[column.strings % t.MODELS] = cython.cast(Object, text)
         column.strings += 1
@@ -380,7 +379,7 @@ def _text_size(text: object, stored: uint64_t) -> cython.longlong:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _note_text(reader: TokenReader, text: Object) -> cython.void:
+def _remember_neighbour(reader: TokenReader, text: Object) -> cython.void:
     reader.latest[reader.text_tokens % t.NEIGHBOURS] = text  # type: ignore[attr-defined]
     reader.text_tokens += 1
 

@@ -1,6 +1,6 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
+from graphexport.cpython.layout cimport Object
 from graphexport.wire.arrays cimport U16Array
 from graphexport.wire.varints cimport Cursor
 
@@ -25,7 +25,7 @@ cdef struct InputColumn:
     Cursor own_tokens, own_text
     int inner
     size_t strings  # ended or renumbered so far
-    PyObject* models[32]  # the last of them, borrowed
+    Object models[32]  # the last of them, borrowed
     Stream* numbers[32]  # by tag; owned
 
 cdef struct ColumnArray:

@@ -4,13 +4,9 @@ All the digits of such a string spell one number, and the string is stored as a 
 """
 
 import cython
-from cython.cimports.cpython.ref import PyObject
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.unicode import PyUnicode_New
-from cython.cimports.graphexport.wire.strings.texts import (
-    PyUnicode_DATA,
-    PyUnicode_GET_LENGTH,
-    PyUnicode_IS_COMPACT_ASCII,
-)
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy
 
@@ -22,7 +18,7 @@ MAX_PLACE = cython.declare(int64_t, 1_000_000_000_000_000_000)
 @cython.cfunc
 @cython.exceptval(check=False)
 def outline(text: cython.p_const_char, size: cython.Py_ssize_t) -> uint32_t:
-    """Hash 8 to 255 bytes, whichever digits they have. The low byte is `size`; 0 if not ASCII."""
+    """Hash 8 to 255 bytes, with all digits alike. The low byte is `size`. Non-ASCII gives 0."""
     ones: uint64_t = 0x0101010101010101
     code: uint64_t = 0
     word: uint64_t = 0
@@ -68,13 +64,13 @@ def digit_difference(
 
 @cython.cfunc
 def renumber(model: object, difference: int64_t) -> object:
-    original = cython.cast(cython.pointer[PyObject], model)
-    if not PyUnicode_IS_COMPACT_ASCII(original) or not -MAX_PLACE < difference < MAX_PLACE:
+    original = cython.cast(Object, model)
+    if not py.PyUnicode_IS_COMPACT_ASCII(original) or not -MAX_PLACE < difference < MAX_PLACE:
         raise FormatError("a renumbered string has an unfit model or difference")
-    i: cython.Py_ssize_t = PyUnicode_GET_LENGTH(original)
+    i: cython.Py_ssize_t = py.PyUnicode_GET_LENGTH(original)
     text = PyUnicode_New(i, 127)
-    out = cython.cast(cython.p_uchar, PyUnicode_DATA(cython.cast(cython.pointer[PyObject], text)))
-    memcpy(out, PyUnicode_DATA(original), i)
+    out = py.ascii_data(cython.cast(Object, text))
+    memcpy(out, py.ascii_data(original), i)
     while difference and i:
         i -= 1
         digit: cython.uchar = out[i] - 48

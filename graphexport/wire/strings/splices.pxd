@@ -8,9 +8,9 @@ cdef struct Neighbours:
     unsigned int entries[16]  # of the last of them
 
 cdef struct SpliceHistory:
-    int back  # the neighbour that served a column last
-    int failures  # how badly splicing has gone of late
-    unsigned int misses  # times that it did not serve
+    int back  # the neighbour that last gave this column a splice
+    int failures  # rises with each failed splice, and falls with each success
+    unsigned int misses  # how often that neighbour gave no splice
 
 cdef struct Splice:
     Py_ssize_t shared  # bytes; 0 if there is no splice

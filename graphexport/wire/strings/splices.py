@@ -1,14 +1,14 @@
 """Strings that begin or end like another value of their record, as a URL does like its base.
 
-Columns keep such strings far apart, where zstd pays dearly to refer from one to the other.
+Columns keep such strings far apart, where a zstd match from one to the other is costly.
 """
 
 import cython
-import cython.cimports.graphexport.wire.strings.texts as x
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
-from cython.cimports.cpython.ref import PyObject
 from cython.cimports.cpython.unicode import PyUnicode_AsEncodedString
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.graphexport.wire.strings.splices import Neighbours, Splice, SpliceHistory
 from cython.cimports.graphexport.wire.strings.texts import Held, Texts
 from cython.cimports.graphexport.wire.strings.utf8 import decode_utf8
@@ -32,7 +32,7 @@ def find_splice(
     history: cython.pointer[SpliceHistory],
     text: Held,
 ) -> Splice:
-    """Try the neighbour that served last and, now and then, all. Give up where it seldom pays."""
+    """Try the last useful neighbour, and sometimes all. Give up in a column that seldom matches."""
     if history.failures >= MAX_FAILURES or text.size < MIN_SHARED:
         return Splice(0, 0, 0)
     best: Splice = _try(texts, neighbours, history.back, text)
@@ -111,12 +111,12 @@ def splice(neighbour: object, own: Cursor) -> object:
     keeps_end: cython.bint = own.at[0] & 1
     dropped: uint64_t = own.at[1]
     own.at += 2
-    text = cython.cast(cython.pointer[PyObject], neighbour)
-    if type(neighbour) is not str or x.PyUnicode_GET_LENGTH(text) >= t.LONG_TEXT:
+    text = cython.cast(Object, neighbour)
+    if type(neighbour) is not str or py.PyUnicode_GET_LENGTH(text) >= t.LONG_TEXT:
         raise FormatError("the neighbour of a spliced string is no short string")
-    data: cython.p_const_char = cython.cast(cython.p_char, x.PyUnicode_DATA(text))
-    size: uint64_t = x.PyUnicode_GET_LENGTH(text)
-    if not x.PyUnicode_IS_COMPACT_ASCII(text):
+    data: cython.p_const_char = py.ascii_data(text)
+    size: uint64_t = py.PyUnicode_GET_LENGTH(text)
+    if not py.PyUnicode_IS_COMPACT_ASCII(text):
         encoded = PyUnicode_AsEncodedString(neighbour, cython.NULL, "surrogatepass")
         data, size = PyBytes_AS_STRING(encoded), len(encoded)
     added: uint64_t = own.end - own.at

@@ -1,28 +1,15 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t
 
+from graphexport.cpython.layout cimport Object
 from graphexport.wire.arrays cimport U32Array
-
-cdef extern from "Python.h":
-    ctypedef struct PyCompactUnicodeObject:
-        const char* utf8  # NULL until something has asked for it
-        Py_ssize_t utf8_length
-
-    bint PyUnicode_IS_COMPACT_ASCII(PyObject*)
-    Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
-    void* PyUnicode_DATA(PyObject*)
-    Py_ssize_t Py_REFCNT(PyObject*)
-    const char* PyUnicode_AsUTF8AndSize(PyObject*, Py_ssize_t*) except NULL
-    bint PyGC_Disable()
-    bint PyGC_Enable()
 
 cdef enum:
     CHUNK = 32  # text is hashed in pieces of this size, and one piece fits into an entry
     HELD = 0xFF
-    COSTLY = 4096  # text of this length is read through once, however often its object occurs
+    COSTLY = 4096  # text this long is hashed only once, however often its object occurs
 
 cdef struct Held:
-    PyObject* owner  # a strong reference, which keeps `data` alive
+    Object owner  # a strong reference, which keeps `data` alive
     const char* data
     Py_ssize_t size
 
@@ -55,7 +42,7 @@ cdef class Texts:
     cdef TextArray entries  # with room for one more, so a CHUNK can be read from the start of any text
     cdef U32Array hashes  # one for each entry
     # 0 if free; else 1 + an entry's position within `mask`, and the rest of its hash above that.
-    # Entries are always filed in order, so the latest can be taken out by freeing their slots.
+    # Entries are always inserted in order, so the latest can be taken out by freeing their slots.
     cdef U32Array slots
     cdef Py_ssize_t count, total_size
     cdef uint32_t mask
@@ -66,7 +53,7 @@ cdef class Texts:
     cdef Py_ssize_t repeated_size  # of the costly objects that equalled an entry
     cdef bint hashed_whole
 
-    cdef Py_ssize_t add_str(self, PyObject* text) except? -1
+    cdef Py_ssize_t add_str(self, Object text) except? -1
     cdef Py_ssize_t add_bytes(self, bytes data)
     cdef Py_ssize_t add_raw(self, const char* data, Py_ssize_t size)
     cdef Py_ssize_t add_big_int(self, object number)

@@ -1,7 +1,7 @@
 """The writer's table of text: each distinct string, bytes value or big integer, once.
 
 Entries are told apart by value, so the output does not depend on which equal strings are one
-object. The hash is NH (from UMAC) under a key drawn at start-up, so input cannot aim at it.
+object. The hash is NH (from UMAC) under a key drawn at start-up, so input cannot force collisions.
 Adding a string runs no user code, not even a finalizer: the walk holds borrowed references.
 """
 
@@ -9,10 +9,10 @@ import os
 from typing import Any
 
 import cython
-import cython.cimports.graphexport.wire.strings.texts as x
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
-from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.graphexport.wire.arrays import (
     U32Array,
     recycle,
@@ -69,19 +69,18 @@ class Texts:
 
     @cython.cfunc
     @cython.exceptval(-1)
-    def add_str(self, text: cython.pointer[PyObject]) -> cython.Py_ssize_t:
+    def add_str(self, text: Object) -> cython.Py_ssize_t:
         """Return the entry of an exact `str`, adding one if need be."""
-        size: cython.Py_ssize_t
+        size: cython.Py_ssize_t = 0
         data: cython.p_const_char
-        if x.PyUnicode_IS_COMPACT_ASCII(text):
-            data = cython.cast(cython.p_const_char, x.PyUnicode_DATA(text))
-            size = x.PyUnicode_GET_LENGTH(text)
+        if py.PyUnicode_IS_COMPACT_ASCII(text):
+            data = py.ascii_data(text)
+            size = py.PyUnicode_GET_LENGTH(text)
             if size <= CHUNK:
                 # The object's header is longer than a chunk, so this reads nothing outside it.
                 return _add_short(self, data + size - CHUNK, size, t.STR)
         else:
-            data = cython.cast(cython.pointer[x.PyCompactUnicodeObject], text).utf8
-            size = cython.cast(cython.pointer[x.PyCompactUnicodeObject], text).utf8_length
+            data = py.cached_utf8(text, cython.address(size))
         if data and size < COSTLY:
             return _add(self, text, data, size, t.STR)
         return _add_without_collector(self, cython.cast(object, text))
@@ -105,7 +104,7 @@ class Texts:
     @cython.cfunc
     @cython.exceptval(check=False)
     def find(self, entry: cython.Py_ssize_t) -> Held:
-        """Where an entry's bytes are, until the next one is added."""
+        """Return where an entry's bytes are. They may move when another entry is added."""
         text = self.entries.items + entry
         if text.size == HELD:
             return text.content.held
@@ -116,7 +115,7 @@ class Texts:
     def rewind(self, count: cython.Py_ssize_t, encoded: cython.Py_ssize_t) -> cython.int:
         """Keep only the first `count` entries, and the first `encoded` strings with surrogates."""
         if count < self.count:
-            _unfile(self, count)
+            _free_slots(self, count)
             _drop_entries(self, count)
             self.by_address.clear()
         while len(self.encoded) > encoded:
@@ -126,7 +125,7 @@ class Texts:
     @cython.cfunc
     @cython.exceptval(check=False)
     def token(self, entry: cython.Py_ssize_t) -> uint64_t:
-        """The word to write for an entry: its own tag the first time, and then a reference."""
+        """Return the word for an entry: its own tag the first time, and later a reference."""
         text = self.entries.items + entry
         if text.number < 0:
             text.number = self.written
@@ -146,7 +145,7 @@ class Texts:
     @cython.cfunc
     @cython.exceptval(check=False)
     def reset_numbers(self) -> cython.void:
-        """Make ready to be written, even after an attempt that failed half way."""
+        """Mark every text as not yet written, even after an attempt that failed half way."""
         i: cython.Py_ssize_t
         for i in range(self.count if self.written else 0):
             self.entries.items[i].number = -1
@@ -173,36 +172,36 @@ def _drop_entries(texts: Texts, kept: cython.Py_ssize_t) -> cython.void:
         texts.count -= 1
         texts.total_size -= texts.find(texts.count).size
         if entries[texts.count].size == HELD:
-            Py_XDECREF(entries[texts.count].content.held.owner)
+            py.Py_XDECREF(entries[texts.count].content.held.owner)
 
 
 @cython.cfunc
 def _add_without_collector(texts: Texts, text: str) -> cython.Py_ssize_t:
-    collecting: cython.bint = x.PyGC_Disable()
+    collecting: cython.bint = py.PyGC_Disable()
     try:
         return _add_costly(texts, text) if len(text) >= COSTLY else _add_any(texts, text)
     finally:
         if collecting:
-            x.PyGC_Enable()
+            py.PyGC_Enable()
 
 
 @cython.cfunc
 def _add_any(texts: Texts, value: Any) -> cython.Py_ssize_t:
     size: cython.Py_ssize_t = 0
     if type(value) is str:
-        text = cython.cast(cython.pointer[PyObject], value)
+        text = cython.cast(Object, value)
         utf8: cython.p_const_char = _utf8(texts, text, cython.address(size))
         return _add(texts, text, utf8, size, t.STR)
     tag: cython.int = t.BYTES
     if type(value) is int:
         tag, value = t.BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
-    owner = cython.cast(cython.pointer[PyObject], value)
+    owner = cython.cast(Object, value)
     return _add(texts, owner, PyBytes_AS_STRING(value), len(value), tag)
 
 
 @cython.cfunc
 def _add_costly(texts: Texts, value: object) -> cython.Py_ssize_t:
-    address: cython.size_t = cython.cast(cython.size_t, cython.cast(cython.p_void, value))
+    address: cython.size_t = cython.cast(cython.size_t, cython.cast(Object, value))
     if texts.by_address and address in texts.by_address:
         return texts.by_address[address][0]
     encoded: cython.Py_ssize_t = len(texts.encoded)
@@ -224,7 +223,7 @@ def _prune(texts: Texts) -> cython.int:
     """Let go of the objects that nobody else holds, such as equal pages of earlier items."""
     texts.unpruned = PRUNE_AFTER
     for address, (_, value, size) in list(texts.by_address.items()):
-        if x.Py_REFCNT(cython.cast(cython.pointer[PyObject], value)) > 2:
+        if py.Py_REFCNT(cython.cast(Object, value)) > 2:
             texts.unpruned += size
         else:
             del texts.by_address[address]
@@ -233,10 +232,10 @@ def _prune(texts: Texts) -> cython.int:
 
 @cython.cfunc
 def _utf8(
-    texts: Texts, text: cython.pointer[PyObject], size: cython.pointer[cython.Py_ssize_t]
+    texts: Texts, text: Object, size: cython.pointer[cython.Py_ssize_t]
 ) -> cython.p_const_char:
     try:
-        return x.PyUnicode_AsUTF8AndSize(text, size)
+        return py.PyUnicode_AsUTF8AndSize(text, size)
     except UnicodeEncodeError:
         encoded: bytes = cython.cast(str, text).encode("utf-8", "surrogatepass")
     # Not setdefault: out of memory, CPython 3.13.0's leaves a dict on which popitem hangs.
@@ -250,7 +249,7 @@ def _utf8(
 @cython.cfunc
 def _add(
     texts: Texts,
-    owner: cython.pointer[PyObject],
+    owner: Object,
     data: cython.p_const_char,
     size: cython.Py_ssize_t,
     tag: cython.int,
@@ -268,7 +267,7 @@ def _add(
 def _add_short(
     texts: Texts, chunk: cython.p_const_char, size: cython.Py_ssize_t, tag: cython.int
 ) -> cython.Py_ssize_t:
-    """Add the last `size` bytes of `chunk`. No branch depends on the size, which is erratic."""
+    """Add the last `size` bytes of `chunk`. No branch depends on the unpredictable size."""
     if texts.count * 2 >= texts.mask:
         _grow(texts)
     content = cython.declare(Content)
@@ -293,7 +292,7 @@ def _add_short(
     text.size = size
     for i in range(4):
         text.content.words[i] = content.words[i]
-    return _file(texts, slots + at, code, size, tag)
+    return _insert(texts, slots + at, code, size, tag)
 
 
 @cython.cfunc
@@ -316,27 +315,27 @@ def _add_held(texts: Texts, held: Held, tag: cython.int) -> cython.Py_ssize_t:
                 return text - entries
             hashes = texts.hashes.items
             if alike and sampled and hashes[text - entries] == code:
-                # Only the first long text with this start and size is filed under them.
+                # Only the first long text with this start and size is hashed by its start.
                 sampled, texts.hashed_whole = False, True
                 code = _finish(_hash_whole(held), held.size, tag)
                 at = code - 1
         at = (at + 1) & texts.mask
-    Py_XINCREF(held.owner)
+    py.Py_XINCREF(held.owner)
     entries[texts.count].size, entries[texts.count].content.held = HELD, held
-    return _file(texts, slots + at, code, held.size, tag)
+    return _insert(texts, slots + at, code, held.size, tag)
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _file(
+def _insert(
     texts: Texts,
     slot: cython.p_uint,
     code: uint32_t,
     size: cython.Py_ssize_t,
     tag: cython.int,
 ) -> cython.Py_ssize_t:
-    """Finish the next entry, whose content is in place."""
+    """Put the next entry in the hash table. Its content is already in place."""
     text = texts.entries.items + texts.count
     text.number, text.tag = -1, tag
     texts.hashes.items[texts.count] = code
@@ -371,7 +370,7 @@ def _grow(texts: Texts) -> cython.int:
 
 @cython.cfunc
 @cython.exceptval(check=False)
-def _unfile(texts: Texts, kept: uint32_t) -> cython.void:
+def _free_slots(texts: Texts, kept: uint32_t) -> cython.void:
     """Free the slots of all but the first `kept` entries."""
     slots = texts.slots.items
     entry: uint32_t

@@ -1,13 +1,13 @@
 """Make a `str` from UTF-8, in one allocation of the right size and width.
 
 CPython's decoder starts narrow, and widens and trims as it goes, which is most of the cost of
-importing text. It still handles whatever is rare or wrong here, and words the errors.
+importing text. It is still used for rare or invalid input, and gives the error messages.
 """
 
 import cython
-from cython.cimports.cpython.ref import PyObject
+import cython.cimports.graphexport.cpython.layout as py
 from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8, PyUnicode_New
-from cython.cimports.graphexport.wire.strings.texts import PyUnicode_DATA
+from cython.cimports.graphexport.cpython.layout import Object
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -21,12 +21,12 @@ def decode_utf8(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> object:
     text: object
     if size > 1 and _is_ascii(data, size):
         text = PyUnicode_New(size, 127)
-        memcpy(PyUnicode_DATA(cython.cast(cython.pointer[PyObject], text)), data, size)
+        memcpy(py.ascii_data(cython.cast(Object, text)), data, size)
         return text
     length: cython.Py_ssize_t = _wide_length(data, size)
     if length > 1:
         text = PyUnicode_New(length, 0xFFFF)
-        out = PyUnicode_DATA(cython.cast(cython.pointer[PyObject], text))
+        out = py.PyUnicode_DATA(cython.cast(Object, text))
         if _widen(data, data + size, cython.cast(cython.pointer[uint16_t], out)):
             return text
     return _decode_any(cython.cast(cython.p_const_char, data), size)
@@ -71,7 +71,7 @@ def _is_ascii(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.bin
 @cython.cfunc
 @cython.exceptval(check=False)
 def _wide_length(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.Py_ssize_t:
-    """The number of characters, if they need exactly two bytes each in a `str`; else 0."""
+    """Count the characters if a `str` needs exactly two bytes for each, and else return 0."""
     highest: cython.uchar = 0
     length: cython.Py_ssize_t = size
     start: cython.Py_ssize_t = 0

@@ -17,7 +17,7 @@ from cython.cimports.graphexport.wire.write.columns import (
 from cython.cimports.graphexport.wire.write.packing import NumberPacker
 from cython.cimports.libc.stdint import uint64_t
 
-# The sizes from which tokens or numbers, and text, repay entropy tables of their own
+# The sizes from which tokens or numbers, and text, compress better with their own entropy tables
 OWN_TABLES = cython.declare(cython.Py_ssize_t, 400)
 TEXT_TABLES = cython.declare(cython.Py_ssize_t, 2000)
 
@@ -71,7 +71,7 @@ def _put_directory(body: Body) -> cython.int:
 
 @cython.cfunc
 def _put_name_columns(body: Body) -> cython.int:
-    """The column of each text in the definitions, in the order in which they were written."""
+    """Write the column of each text in the definitions, in the order of those texts."""
     texts = body.layout.tape.texts.entries.items
     words = body.layout.tape.definitions.items
     done: cython.int = 0

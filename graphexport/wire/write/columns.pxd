@@ -16,11 +16,11 @@ cdef struct OutputColumn:
     int number
     int depth  # lists around it, since the nearest field
     size_t strings  # ended or renumbered so far
-    int failures  # how badly renumbering has gone of late
+    int failures  # rises with each failed renumbering, and falls with each success
     SpliceHistory history
     OutputStream numbers[32]  # by tag
     const char* models[32]
-    unsigned int outlines[32]  # 0 for a string that cannot serve
+    unsigned int outlines[32]  # 0 for a string that cannot be a model
 
 cdef struct ColumnArray:
     OutputColumn** items

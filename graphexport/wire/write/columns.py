@@ -287,18 +287,18 @@ def _put_renumbered(column: cython.pointer[OutputColumn], text: Held) -> cython.
     column.strings += 1
     if column.failures >= MAX_FAILURES:
         return False
-    looks: uint32_t = outline(text.data, text.size) if text.size >= MIN_RENUMBERED else 0
+    digest: uint32_t = outline(text.data, text.size) if text.size >= MIN_RENUMBERED else 0
     difference: int64_t = 0
-    back: cython.size_t = 0 if looks else t.MODELS
+    back: cython.size_t = 0 if digest else t.MODELS
     while back < t.MODELS:
         place: cython.size_t = (newest - 1 - back) % t.MODELS
-        if column.outlines[place] == looks and digit_difference(
+        if column.outlines[place] == digest and digit_difference(
             column.models[place], text.data, text.size, cython.address(difference)
         ):
             break
         back += 1
     column.models[newest % t.MODELS] = text.data
-    column.outlines[newest % t.MODELS] = looks
+    column.outlines[newest % t.MODELS] = digest
     if back == t.MODELS:
         column.failures += 1
         return False

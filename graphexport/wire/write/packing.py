@@ -128,7 +128,7 @@ def _put_indices(
 def _successors_repeat(
     packer: NumberPacker, count: cython.Py_ssize_t, distinct: cython.Py_ssize_t
 ) -> cython.bint:
-    """Whether indices mostly follow the same one as last time, so zstd finds long matches."""
+    """True if an index often has the same successor as last time, so zstd finds long matches."""
     indices = packer.indices.items
     zeroed(cython.address(packer.slots), distinct + 1)
     followers = packer.slots.items
@@ -222,7 +222,7 @@ def _index_bits(
 @cython.cfunc
 @cython.exceptval(check=False)
 def _plane_bits(sample: Numbers, size: cython.Py_ssize_t, width: cython.int) -> cython.double:
-    """The entropy of each plane's bytes, and some bits for each byte value that occurs."""
+    """Estimate bits as each plane's entropy, plus a few for each byte value that occurs."""
     counts = cython.declare(uint16_t[256])
     sixteenths: cython.longlong = 0
     byte: cython.int

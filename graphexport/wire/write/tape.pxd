@@ -1,12 +1,8 @@
-from cpython.ref cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t
 
+from graphexport.cpython.layout cimport Objects
 from graphexport.wire.arrays cimport ObjectArray, U32Array, WordArray
 from graphexport.wire.strings.texts cimport Texts
-
-cdef extern from "Python.h":
-    ctypedef struct PyASCIIObject:
-        Py_ssize_t hash  # -1 until something has asked for it
 
 cdef struct TapeShape:
     Py_ssize_t owner  # a class's number, or -1 for a dict
@@ -26,16 +22,14 @@ cdef class Tape:
     cdef U32Array names  # the text entry of each name of each shape
     cdef ObjectArray name_objects  # a strong reference to each of those names
     cdef Texts texts
-    cdef Texts spellings  # entry n holds the entries of shape n's names, and then its owner
+    cdef Texts shape_keys  # entry n holds the entries of shape n's names, and then its owner
     cdef Py_ssize_t class_count
     cdef Py_ssize_t implied_values  # values that a reader builds, beyond one for each word
     cdef uint32_t guesses[1024]
 
     cdef Py_ssize_t define_class(self, str name, int kind, tuple declared, tuple hidden, str shown_as, bint from_state)
-    cdef Py_ssize_t shape(self, Py_ssize_t owner, PyObject** names, Py_ssize_t size) except? -1
+    cdef Py_ssize_t shape(self, Py_ssize_t owner, Objects names, Py_ssize_t size) except? -1
     cdef str name(self, Py_ssize_t shape, Py_ssize_t position)
     cdef Mark mark(self) noexcept
     cdef int rewind(self, Mark mark)
     cdef int clear(self)
-
-ctypedef PyObject** Objects

@@ -7,8 +7,9 @@ A token is one 64-bit word (see tokens.pxd), and all text is a STR word holding 
 from typing import Any
 
 import cython
+import cython.cimports.graphexport.cpython.layout as py
 import cython.cimports.graphexport.wire.tokens as t
-from cython.cimports.cpython.ref import Py_XDECREF, Py_XINCREF, PyObject
+from cython.cimports.graphexport.cpython.layout import Object, Objects
 from cython.cimports.graphexport.wire.arrays import (
     extend,
     object_array,
@@ -18,11 +19,9 @@ from cython.cimports.graphexport.wire.arrays import (
     u32_array,
     word_array,
 )
-from cython.cimports.graphexport.wire.strings.texts import COSTLY, PyUnicode_GET_LENGTH, Texts
+from cython.cimports.graphexport.wire.strings.texts import COSTLY, Texts
 from cython.cimports.graphexport.wire.write.tape import (
     Mark,
-    Objects,
-    PyASCIIObject,
     ShapeArray,
     TapeShape,
 )
@@ -39,7 +38,7 @@ class Tape:
         self.names = u32_array()
         self.name_objects = object_array()
         self.texts = Texts()
-        self.spellings = Texts()
+        self.shape_keys = Texts()
         self.class_count = self.implied_values = 0
 
     def __dealloc__(self) -> None:
@@ -78,14 +77,14 @@ class Tape:
     def shape(
         self, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
     ) -> cython.Py_ssize_t:
-        """The number of the shape with these exact `str` names, which is defined if it is new.
+        """Return the number of the shape with these exact `str` names, defining it if new.
 
         Like adding a string, this runs no user code.
         """
         code: uint64_t = owner + 2
         i: cython.Py_ssize_t
         for i in range(size):
-            code = code * 3 + cython.cast(cython.pointer[PyASCIIObject], names[i]).hash
+            code = code * 3 + py.cached_hash(names[i])
         # A guess is checked in full, so a stale one, even from another block, does no harm.
         guess = self.guesses + (code & 1023)  # type: ignore[attr-defined]
         if guess[0] >= self.shapes.count or not _is_shape(self, guess[0], owner, names, size):
@@ -94,7 +93,7 @@ class Tape:
 
     @cython.cfunc
     def name(self, shape: cython.Py_ssize_t, position: cython.Py_ssize_t) -> str:
-        first = self.shapes.items[shape].first
+        first: cython.Py_ssize_t = self.shapes.items[shape].first
         return cython.cast(str, self.name_objects.items[first + position])
 
     @cython.cfunc
@@ -113,7 +112,7 @@ class Tape:
 
     @cython.cfunc
     def rewind(self, mark: Mark) -> cython.int:
-        """Forget all since `mark`."""
+        """Forget everything that was added since `mark`."""
         self.texts.rewind(mark.texts, mark.encoded)
         self.words.count = mark.words
         self.definitions.count = mark.definitions
@@ -121,7 +120,7 @@ class Tape:
         self.shapes.count = mark.shapes
         _drop_names(self, mark.names)
         self.implied_values = mark.implied_values
-        return self.spellings.rewind(mark.shapes, 0)
+        return self.shape_keys.rewind(mark.shapes, 0)
 
     @cython.cfunc
     def clear(self) -> cython.int:
@@ -133,7 +132,7 @@ class Tape:
         recycle(cython.address(self.name_objects))
         self.texts.clear()
         self.class_count = self.implied_values = 0
-        self.spellings.clear()
+        self.shape_keys.clear()
         return 0
 
 
@@ -150,7 +149,7 @@ def _define(tape: Tape, tag: cython.int, operand: uint64_t) -> cython.int:
 @cython.cfunc
 def _define_names(tape: Tape, names: tuple[Any, ...]) -> cython.int:
     for name in names:
-        _define(tape, t.STR, tape.texts.add_str(cython.cast(cython.pointer[PyObject], name)))
+        _define(tape, t.STR, tape.texts.add_str(cython.cast(Object, name)))
     return 0
 
 
@@ -159,7 +158,7 @@ def _define_names(tape: Tape, names: tuple[Any, ...]) -> cython.int:
 def _drop_names(tape: Tape, kept: cython.Py_ssize_t) -> cython.void:
     i: cython.Py_ssize_t
     for i in range(kept, tape.names.count):
-        Py_XDECREF(tape.name_objects.items[i])
+        py.Py_XDECREF(tape.name_objects.items[i])
     tape.names.count = tape.name_objects.count = kept
 
 
@@ -175,7 +174,7 @@ def _is_shape(
     i: cython.Py_ssize_t
     for i in range(size):
         if known[i] != names[i] and (
-            PyUnicode_GET_LENGTH(known[i]) >= COSTLY
+            py.PyUnicode_GET_LENGTH(known[i]) >= COSTLY
             or cython.cast(str, known[i]) != cython.cast(str, names[i])
         ):
             return False
@@ -192,7 +191,7 @@ def _look_up(
     for i in range(size):
         entries[i] = tape.texts.add_str(names[i])
     entries[size] = owner
-    number = tape.spellings.add_raw(cython.cast(cython.p_char, entries), 4 * (size + 1))
+    number = tape.shape_keys.add_raw(cython.cast(cython.p_char, entries), 4 * (size + 1))
     return number if number < tape.shapes.count else _define_shape(tape, owner, names, size)
 
 
@@ -200,7 +199,7 @@ def _look_up(
 def _define_shape(
     tape: Tape, owner: cython.Py_ssize_t, names: Objects, size: cython.Py_ssize_t
 ) -> cython.Py_ssize_t:
-    """The entries of `names` are waiting at the end of `tape.names`."""
+    """The entries of `names` are already written just past the end of `tape.names`."""
     _define(tape, t.DEFINE_DICT if owner < 0 else t.DEFINE_INSTANCE, size)
     if owner >= 0:
         _define(tape, t.UINT, owner)
@@ -213,6 +212,6 @@ def _define_shape(
     tape.shapes.items[number] = TapeShape(owner, first, size)
     for i in range(size):
         tape.name_objects.items[first + i] = names[i]
-        Py_XINCREF(names[i])
+        py.Py_XINCREF(names[i])
     tape.names.count = tape.name_objects.count = first + size
     return number

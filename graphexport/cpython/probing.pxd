@@ -1,10 +1,13 @@
-from libc.stdint cimport uint64_t
+cdef struct Key:
+    size_t hash
+    long long weight  # the steps that comparing it takes
 
 cdef struct SimulatedTable:
     unsigned int* slots  # 1 + a key's position; 0 in a free slot
+    unsigned int* old_slots  # from before the table last grew
     size_t mask
-    uint64_t* hashes
-    Py_ssize_t* weights  # what comparing each key costs, or NULL if that is not to be counted
+    Key* keys
+    bint counts_comparisons  # false while keys are only being moved to a larger table
     long long probes, compared
     long long most  # the count at which to give up
 
