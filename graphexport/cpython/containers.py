@@ -53,8 +53,9 @@ def fill_dict(
         table.ma_values.values + first if table.ma_values else cython.address(entries.me_value)
     )
     step: cython.Py_ssize_t = 1 if table.ma_values else 2
+    keys += first
     i: cython.Py_ssize_t = 0
-    while i < count and entries[i].me_key == keys[first + i] and place[i * step] == py.Py_None:
+    while i < count and entries[i].me_key == keys[i] and place[i * step] == py.Py_None:
         place[i * step] = values[i]
         py.Py_DECREF(py.Py_None)
         i += 1

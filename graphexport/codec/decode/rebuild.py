@@ -260,8 +260,7 @@ def _store(
             py.replace(items + i, parts[i])
             i += 1
     else:
-        while i < count and _fill_place(frame, frame.places[first + i], parts[i]):
-            i += 1
+        i = _fill_places(frame, frame.places + first, parts, count)
     return _store_slowly(frame, first + i, parts + i, count - i) if i < count else 0
 
 
@@ -284,14 +283,36 @@ def _extend(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _fill_place(frame: FramePointer, place: cython.Py_ssize_t, part: Object) -> cython.bint:
-    if place < 0:
-        return fill_dict(frame.fields, frame.keys, ~place, cython.address(part), 1)
+def _fill_places(
+    frame: FramePointer, places: cython.p_Py_ssize_t, parts: Objects, count: cython.Py_ssize_t
+) -> cython.Py_ssize_t:
+    """Fill slots, and each run of consecutive dict entries at once. Return how many were filled."""
+    i: cython.Py_ssize_t = 0
+    while i < count:
+        place: cython.Py_ssize_t = places[i]
+        if place >= 0:
+            _fill_slot(frame, place, parts[i])
+            i += 1
+            continue
+        run: cython.Py_ssize_t = 1
+        while i + run < count and places[i + run] == place - run:
+            run += 1
+        filled: cython.Py_ssize_t = fill_dict(frame.fields, frame.keys, ~place, parts + i, run)
+        i += filled
+        if filled < run:
+            break
+    return i
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fill_slot(frame: FramePointer, place: cython.Py_ssize_t, part: Object) -> cython.void:
+    """The place 0 is for a stored field that the class no longer has."""
     if place:
         py.replace(py.slot_at(frame.target, place), part)
     else:
         py.Py_DECREF(part)
-    return True
 
 
 @cython.cfunc
@@ -313,7 +334,7 @@ def _store_slowly(
             if place < 0:
                 cython.cast(dict, frame.fields)[cython.cast(object, frame.keys[~place])] = part
             else:
-                _fill_place(frame, place, _hold(part))
+                _fill_slot(frame, place, _hold(part))
     finally:
         for i in range(count):
             py.Py_DECREF(parts[i])

@@ -94,7 +94,7 @@ class TokenReader:
         """
         self.tag, self.referred = -1, False
         if self.memory_left < 0:
-            raise too_much_memory(self.memory_bound)
+            return _raise_over_limit(self)
         first = self.streams.columns.items
         if self.streams.serial:
             return _read_run(self, min(most, MAX_RUN), first, cython.NULL, True)
@@ -132,14 +132,7 @@ class TokenReader:
     @cython.exceptval(-1)
     def charge(self, values: cython.Py_ssize_t) -> cython.int:
         self.values_left -= values
-        if self.values_left < 0:
-            raise LimitError(
-                "the block expands to more values than Limits.values and Limits.expansion allow",
-                limits=("values", "expansion"),
-            )
-        if self.memory_left < 0:
-            raise too_much_memory(self.memory_bound)
-        return 0
+        return _raise_over_limit(self) if self.values_left < 0 or self.memory_left < 0 else 0
 
     @cython.cfunc
     def close(self) -> cython.int:
@@ -149,6 +142,18 @@ class TokenReader:
         _forget_numbers(self)
         _forget_texts(self)
         return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _raise_over_limit(reader: TokenReader) -> cython.int:
+    """Raising is kept out of the hot methods, where it would slow down every call."""
+    if reader.values_left >= 0:
+        raise too_much_memory(reader.memory_bound)
+    raise LimitError(
+        "the block expands to more values than Limits.values and Limits.expansion allow",
+        limits=("values", "expansion"),
+    )
 
 
 @cython.cfunc
