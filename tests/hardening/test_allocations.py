@@ -55,9 +55,18 @@ def protect_nested_code():
         SPARE_REFERENCES.extend(nested * 100)
 
 
+def keep_calls_unspecialized():
+    """CPython 3.15's specialized `list.append` releases its argument twice if the list cannot
+    grow. A call that is monitored is never specialized."""
+    if sys.version_info >= (3, 15) and not sys.monitoring.get_tool(4):
+        sys.monitoring.use_tool_id(4, __name__)
+        sys.monitoring.set_events(4, sys.monitoring.events.CALL)
+
+
 def attempts(call, prepare, lasting=False):
     """Yield (what `prepare` gave, result or error), failing a later allocation each time."""
     sys.unraisablehook = lambda _: None
+    keep_calls_unspecialized()
     call(*prepare())  # Plans and imports are made once.
     protect_nested_code()
     successes = 0
