@@ -13,8 +13,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGE = "graphexport"
 # The package's face, and what `python -m` runs.
 OUTSIDE = {"__init__", "__main__", "_built"}
-MOST_MODULES = {"store": 23}
-USUAL_MOST_MODULES = 15
+MOST_MODULES = 15
 
 
 def documented_ranks() -> dict[str, int]:
@@ -77,7 +76,7 @@ def faults() -> Iterator[str]:
         yield "these import each other: " + " <- ".join(error.args[1])
     own = {path.with_suffix("") for path in paths if path.stem != "__init__"}
     for folder, count in Counter(path.parent for path in own).items():
-        if count > MOST_MODULES.get(folder.name, USUAL_MOST_MODULES):
+        if count > MOST_MODULES:
             yield f"{folder.relative_to(ROOT)} has {count} modules; divide it"
 
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from graphexport.opening import dump, load, open
     from graphexport.report.compare.comparison import compare
     from graphexport.store.entry import Entry
-    from graphexport.store.reader import Reader, Run
-    from graphexport.store.writer import Writer
+    from graphexport.store.read.reader import Reader, Run
+    from graphexport.store.write.writer import Writer
 
 __all__ = [
     "ClassError",
@@ -50,10 +50,10 @@ __all__ = [
 
 _LAZY_MODULES = {
     **dict.fromkeys(["dump", "load", "open"], "opening"),
-    **dict.fromkeys(["Reader", "Run"], "store.reader"),
+    **dict.fromkeys(["Reader", "Run"], "store.read.reader"),
     "Entry": "store.entry",
     **dict.fromkeys(["Exporter", "convert"], "formats"),
-    "Writer": "store.writer",
+    "Writer": "store.write.writer",
     "compare": "report.compare.comparison",
 }
 

@@ -36,7 +36,9 @@ def loads(
     data = data if type(data) is bytes else bytes(memoryview(data))
     payload = lone_payload(data)
     if payload is None:
-        from graphexport.store.reader import Reader  # Late, to keep `import graphexport` cheap.
+        from graphexport.store.read.reader import (
+            Reader,
+        )  # Late, to keep `import graphexport` cheap.
 
         return Reader(io.BytesIO(data), types=types, unknown=unknown, limits=limits).value()
     classes = classes_for(types, unknown)

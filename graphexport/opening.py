@@ -7,11 +7,11 @@ from graphexport.errors import FormatError
 from graphexport.files.replace import replacing
 from graphexport.limits import Limits
 from graphexport.model.classes import Types
-from graphexport.store.reader import Reader
-from graphexport.store.sinks import HandleSink
-from graphexport.store.source import PATH_TYPES, Source, Target, checked_handle
-from graphexport.store.values import next_value
-from graphexport.store.writer import FLUSH_AFTER, Key, Writer
+from graphexport.store.container.sinks import HandleSink
+from graphexport.store.container.source import PATH_TYPES, Source, Target, checked_handle
+from graphexport.store.container.values import next_value
+from graphexport.store.read.reader import Reader
+from graphexport.store.write.writer import FLUSH_AFTER, Key, Writer
 from graphexport.wire.frames import VALUE_FRAME
 
 

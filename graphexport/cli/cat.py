@@ -14,7 +14,7 @@ from graphexport.files.compression import allowed_bytes
 from graphexport.formats import JsonLinesExporter
 from graphexport.limits import Limits
 from graphexport.model.children import is_hidden
-from graphexport.store.reader import Reader
+from graphexport.store.read.reader import Reader
 
 
 def _parse_range(context: click.Context, option: click.Parameter, text: str | None) -> slice | None:

@@ -13,8 +13,8 @@ from graphexport.cli.common import harmless, json_option, limit_options, print_j
 from graphexport.cli.item_files import hidden_option, open_items
 from graphexport.errors import FormatError, GraphExportError
 from graphexport.limits import Limits
-from graphexport.store.diff import Change, changes
-from graphexport.store.reader import Reader
+from graphexport.store.history.diff import Change, changes
+from graphexport.store.read.reader import Reader
 
 _SIGNS = {"added": "+", "changed": "~", "not_seen": "-"}
 

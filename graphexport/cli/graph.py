@@ -17,7 +17,7 @@ from graphexport.formats import read_value
 from graphexport.limits import Limits
 from graphexport.report.draw.picture import MAX_NODES, MAX_ROWS, draw
 from graphexport.report.text import counted
-from graphexport.store.reader import Reader
+from graphexport.store.read.reader import Reader
 
 FORMATS = ("dot", "svg", "png")
 

@@ -9,7 +9,7 @@ from graphexport.cli.item_files import hidden_option, item_at, open_items
 from graphexport.limits import Limits
 from graphexport.report.graph import Graph
 from graphexport.report.inspect.inspection import SAMPLE, TOP, describe, inspect
-from graphexport.store.reader import Reader
+from graphexport.store.read.reader import Reader
 
 
 @click.command("inspect")

@@ -12,7 +12,7 @@ from graphexport.errors import GraphExportError
 from graphexport.files.access import status_of
 from graphexport.files.replace import replacing
 from graphexport.limits import Limits
-from graphexport.store.reader import Reader
+from graphexport.store.read.reader import Reader
 
 level_option = click.option(
     "--level", type=click.IntRange(0, 19), default=3, help="Compression, from 0 to 19 (default: 3)."

@@ -9,7 +9,7 @@ from graphexport.cli.item_files import level_option, open_items, output, same_fi
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.report.text import counted
-from graphexport.store.rewrite import rewrite
+from graphexport.store.history.rewrite import rewrite
 
 
 @click.command("recover")
@@ -19,7 +19,7 @@ from graphexport.store.rewrite import rewrite
 @json_option
 @limit_options
 def command(file: str, out: str | None, level: int, as_json: bool, limits: Limits) -> None:
-    """Copy every undamaged block of FILE to OUT, with keys, provenance and runs.
+    """Copy all that is intact in FILE to OUT, with keys, provenance and runs.
 
     FILE is never changed. If it is whole and FILE.partial is beside it, that is what gets
     recovered. OUT is NAME.recovered.gx unless given.
@@ -44,7 +44,7 @@ def command(file: str, out: str | None, level: int, as_json: bool, limits: Limit
         if not reader.runs:
             raise FormatError(f"{reader.faults[0]}; nothing in {file} is intact")
         with output(out, file) as target:
-            rewrite(reader, target, level, history=True, progress=show)
+            rewrite(reader, target, level, progress=show)
     if as_json:
         report = {"input": file, "output": out, "items": items, "runs": len(reader.runs)}
         print_json(report | {"faults": reader.faults})

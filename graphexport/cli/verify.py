@@ -19,8 +19,8 @@ from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.report.inspect.inspection import plain_run
 from graphexport.report.text import counted
-from graphexport.store.reader import Run
-from graphexport.store.verify import verify
+from graphexport.store.history.verify import verify
+from graphexport.store.read.reader import Run
 
 _FAULTS_SHOWN = 20
 
@@ -30,7 +30,7 @@ _FAULTS_SHOWN = 20
 @json_option
 @limit_options
 def command(file: str, as_json: bool, limits: Limits) -> None:
-    """Check every checksum of FILE, decode every item, and compare the indexes with the items.
+    """Check every checksum of FILE, decode every item, and compare the directories with the items.
 
     \b
     Example:
@@ -42,7 +42,7 @@ def command(file: str, as_json: bool, limits: Limits) -> None:
     try:
         with progress(file) as show, open_items(file, limits, partial=True) as reader:
             faults, runs = list(reader.faults), reader.runs
-            verify(reader.catalog, show)
+            verify(reader.catalog, reader.layout, show)
             items = len(reader)
     except FormatError as error:
         faults.append(str(error))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 from graphexport.api import dumps
@@ -17,8 +17,8 @@ from graphexport.formats.base.source import Source
 from graphexport.model import is_item
 from graphexport.store.entry import Entry
 from graphexport.store.keys import field_of
-from graphexport.store.reader import Reader
-from graphexport.store.writer import Key, Writer
+from graphexport.store.read.reader import Reader
+from graphexport.store.write.writer import Key, Writer
 
 
 class GxSource(Source):
@@ -78,11 +78,9 @@ class GxSource(Source):
         return self.reader.entries()
 
     def entry_batches(self) -> Iterator[list[Entry]]:
-        entries = self.entries()
-        for block in self.reader.catalog.current:
-            self._done += block.live_count
-            yield list(islice(entries, block.live_count))
-        yield list(entries)  # Lets the reader finish its checks.
+        for batch in self.reader.entry_batches():
+            self._done += len(batch)
+            yield batch
 
     def fraction(self) -> float | None:
         return self._done / len(self.reader) if self._done else None
@@ -126,9 +124,9 @@ class GxExporter(Exporter):
     def write_source(self, source: Source, progress: Callable[[int, float | None], None]) -> bool:
         if not isinstance(source, GxSource) or not self._takes_whole(source.key_field):
             return False
-        from graphexport.store.rewrite import rewrite
+        from graphexport.store.history.rewrite import rewrite
 
-        rewrite(source.reader, self.file, self._level, history=True, progress=progress)
+        rewrite(source.reader, self.file, self._level, progress=progress)
         self.exported, self._is_whole = len(source.reader), True
         return True
 

@@ -1,5 +1,6 @@
 """Item files as Dask bags, through fsspec. See docs/crawlers/dask.md."""
 
+import dataclasses
 import errno
 import os
 import posixpath
@@ -19,8 +20,8 @@ from graphexport.files.urls import hide_passwords, local_path
 from graphexport.integrations import importing
 from graphexport.limits import DEFAULT_LIMITS, Limits
 from graphexport.model.classes import Types
-from graphexport.store.reader import Part, Reader
-from graphexport.store.writer import Key, Writer
+from graphexport.store.read.reader import Part, Reader
+from graphexport.store.write.writer import Key, Writer
 
 with importing("Dask", '"dask[bag]" fsspec'):
     import fsspec
@@ -187,17 +188,17 @@ def _numbers_in_order(path: str) -> str:
 
 
 def _grouped(
-    blocks: list[Part], most_items: float = float("inf"), most_bytes: float = float("inf")
+    pages: list[Part], most_items: float = float("inf"), most_bytes: float = float("inf")
 ) -> list[Part]:
     parts: list[Part] = []
     items = size = 0
-    for part in blocks:
+    for part in pages:
         if not parts or items >= most_items or size >= most_bytes:
-            parts.append(Part([], part.class_names))
+            parts.append(dataclasses.replace(part, pages=[]))
             items = size = 0
-        parts[-1].blocks.extend(part.blocks)
+        parts[-1].pages.extend(part.pages)
         items += len(part)
-        size += sum(block.end - block.offset for block in part.blocks)
+        size += sum(page.size for page in part.pages)
     return parts
 
 

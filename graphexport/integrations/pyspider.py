@@ -20,8 +20,8 @@ from graphexport.files.replace import Extension, replacing
 from graphexport.files.streams import write_through
 from graphexport.files.urls import local_path, without_login
 from graphexport.integrations import importing
-from graphexport.store.reader import Reader
-from graphexport.store.writer import Writer
+from graphexport.store.read.reader import Reader
+from graphexport.store.write.writer import Writer
 
 with importing("pyspider", "--no-deps pyspider six"):
     from pyspider.result import ResultWorker
@@ -96,7 +96,7 @@ def _merge(path: Path) -> None:
     """The old file stays until the new one is whole, so a failure costs only space."""
     try:
         with replacing(path) as file, Reader(path, unknown="record") as reader:
-            if any(block.key != KEY for block in reader.catalog.blocks):
+            if any(page.key != KEY for page in reader.catalog.pages.values()):
                 raise ExportError(f"some of its items have another key than {KEY}")
             with Writer(file, key=KEY, flush_after=None) as writer:
                 for entry in reader.entries():

@@ -5,13 +5,11 @@ from typing import Any
 
 import cython
 
-from graphexport.errors import ExportError, FormatError
+from graphexport.errors import ExportError
 from graphexport.model import Record, stand_in
 from graphexport.model.views import kind_of
 
 MAX_KEY_BYTES = 16_384
-NO_KEY = b"\xff"
-"""Stands for the bytes of a missing key. No key has these."""
 
 # By name, to import none of these modules. Each is written as its `str`.
 _TAGS = {
@@ -40,24 +38,24 @@ def field_of(item: Any, name: str, serializes: cython.bint = False) -> Any:
     return kind.field(item, name)
 
 
-def with_fields(keys: list[Any], items: list[Any], field: Any) -> list[Any]:
-    """A block's noted keys, with each None replaced by its item's key field."""
-    if not isinstance(field, str):
-        raise FormatError("an item has no key")
-    filled = keys[: len(items)]
-    at: cython.Py_ssize_t
-    for at in range(len(filled)):
-        if filled[at] is None:
-            key = filled[at] = field_of(items[at], field)
-            if type(key) is not str and type(key) is not int:
-                raise FormatError(f"an item's key field {field!r} holds no text or integer")
-    return filled
+def optional_keys(items: list[Any], field: Any, noted: dict[int, Any]) -> list[Any]:
+    """Each item's noted key, or else its `optional_key`."""
+    keys = []
+    slot: cython.Py_ssize_t
+    for slot in range(len(items)):
+        key = noted.get(slot) if noted else None
+        keys.append(optional_key(items[slot], field) if key is None else key)
+    return keys
 
 
+@cython.ccall
 def optional_key(item: Any, field: Any) -> Any:
-    """The key of an item that no writer has checked for one; None if it has none that is valid."""
+    """The key in an item's field; None if there is no such field, or no valid key in it."""
+    key = field_of(item, field) if type(field) is str else None
+    if key is None or (type(key) is str and len(key) <= MAX_KEY_BYTES // 4):
+        return key
     try:
-        key = plain_key(field_of(item, field))
+        key = plain_key(key)
         key_bytes(key)
     except ExportError:
         return None

@@ -9,6 +9,7 @@ from graphexport.errors import FormatError, LimitError
 
 MAX_LEVEL = 19
 _DEFAULT_LEVEL = 3
+_SMALL_BONUS = 0
 
 # A large body gets a wider window than its level has, because pages of one site repeat far apart.
 _LARGE = 1 << 20
@@ -58,8 +59,14 @@ def compress_pieces(pieces: list[Any], size: int, level: int) -> bytes:
 
 def decompress(data: Any, max_size: int) -> bytes:
     """Return the content of exactly one frame, which must state its size."""
+    decompressor = _take(_decompressors) or _zstandard().ZstdDecompressor()
+    content = _decompress(decompressor, data, max_size)
+    _decompressors.append(decompressor)
+    return content
+
+
+def _decompress(decompressor: Any, data: Any, max_size: int) -> bytes:
     zstandard = _zstandard()
-    decompressor = _take(_decompressors) or zstandard.ZstdDecompressor()
     try:
         size = zstandard.frame_content_size(data)
         if size < 0:
@@ -73,8 +80,32 @@ def decompress(data: Any, max_size: int) -> bytes:
         content: bytes = decompressor.decompress(data, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise FormatError(f"compressed data is damaged: {error}") from None
-    _decompressors.append(decompressor)
     return content
+
+
+def compress_after(prefix: bytes, data: bytes, level: int) -> bytes:
+    """One frame, without its magic number, that may refer back into `prefix`."""
+    zstandard = _zstandard()
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level + _SMALL_BONUS if level <= _DEFAULT_LEVEL else level,
+        source_size=len(data),
+        dict_size=len(prefix),
+        format=zstandard.FORMAT_ZSTD1_MAGICLESS,
+    )
+    compressor = zstandard.ZstdCompressor(dict_data=_raw(prefix), compression_params=parameters)
+    return bytes(compressor.compress(data))
+
+
+def decompress_after(prefix: bytes, data: bytes, max_size: int) -> bytes:
+    """Undo `compress_after`."""
+    zstandard = _zstandard()
+    frame = zstandard.FRAME_HEADER + data
+    return _decompress(zstandard.ZstdDecompressor(dict_data=_raw(prefix)), frame, max_size)
+
+
+def _raw(prefix: bytes) -> Any:
+    zstandard = _zstandard()
+    return zstandard.ZstdCompressionDict(prefix, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
 
 
 @cache

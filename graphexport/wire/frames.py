@@ -18,12 +18,16 @@ from xxhash import xxh3_64_intdigest
 from graphexport.errors import FormatError
 
 MAGIC = b"\x89GX"
-VERSION = 1
+VERSION = 2
 SIGNATURE = MAGIC + bytes([VERSION])
+SIGNATURE_1 = MAGIC + b"\1"
+"""A value that needs nothing of version 2 is still written as version 1."""
+SIGNATURES = (SIGNATURE_1, SIGNATURE)
 VALUE_FRAME = ord("V")
 """One whole value: what `dumps` writes."""
 
-_LONE_START = cython.declare(bytes, SIGNATURE + bytes([VALUE_FRAME]))
+_LONE_START = cython.declare(bytes, SIGNATURE_1 + bytes([VALUE_FRAME]))
+_MARKED_START = cython.declare(bytes, SIGNATURE + bytes([VALUE_FRAME]))
 _xxh3 = cython.declare(object, xxh3_64_intdigest)
 
 CHECK_SIZE = 4
@@ -37,7 +41,7 @@ class CutShortError(FormatError):
 def check_signature(data: Any, origin: int = 0) -> None:
     """Refuse `data` unless it starts with the signature; `origin` is its offset in the file."""
     start = bytes(data[:4])
-    if start == SIGNATURE:
+    if start in SIGNATURES:
         return
     if SIGNATURE.startswith(start):
         cause = "the file ends inside its signature" if start else "the file is empty"
@@ -45,7 +49,7 @@ def check_signature(data: Any, origin: int = 0) -> None:
     if not start.startswith(MAGIC):
         raise FormatError(f"not a graphexport file (it starts with {start!r})", offset=origin)
     raise FormatError(
-        f"format version {start[3]}, but this release reads version {VERSION}",
+        f"format version {start[3]}, but this release reads up to version {VERSION}",
         hint="upgrade graphexport, unless the file is damaged",
         offset=origin + 3,
     )
@@ -111,7 +115,7 @@ def unpack_frame(data: bytes, start: cython.Py_ssize_t, origin: Any = 0) -> tupl
 @cython.cfunc
 def lone_payload(data: bytes) -> object:
     """Return the payload of a file that is exactly one value frame, or None for any other file."""
-    if not data.startswith(_LONE_START):
+    if not data.startswith(_LONE_START) and not data.startswith(_MARKED_START):
         return None
     end: cython.Py_ssize_t = 0
     payload = _read_frame(data, 4, 0, cython.address(end))

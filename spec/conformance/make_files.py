@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import graphexport as gx
-from graphexport.store.framing import pack_record
-from graphexport.store.records import FRAME_ENTRY
-from graphexport.store.source import Source
+from graphexport.store.container.framing import pack_record
+from graphexport.store.container.records import FRAME_ENTRY
+from graphexport.store.container.source import Source
 from graphexport.wire.frames import SIGNATURE, pack_frame
 
 WHEN = datetime(2026, 5, 1, 12, tzinfo=UTC)

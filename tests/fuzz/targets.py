@@ -9,8 +9,8 @@ from graphexport.codec.decode.decoder import decode_block
 from graphexport.codec.decode.usage import field_bytes
 from graphexport.codec.encode.values import encode_value
 from graphexport.model import Classes
-from graphexport.store.rewrite import rewrite
-from graphexport.store.verify import verify
+from graphexport.store.history.rewrite import rewrite
+from graphexport.store.history.verify import verify
 from tests.fuzz.seeds import TYPES
 from tests.support.isomorphism import difference
 

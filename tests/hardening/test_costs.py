@@ -7,7 +7,7 @@ import random
 import pytest
 
 import graphexport as gx
-from graphexport.store.records import Items, pack_table
+from graphexport.store.container.records import Items, pack_table
 from tests.hardening import bombs
 from tests.support import assembler as a
 from tests.support.capped import capped

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import graphexport as gx
-from graphexport.store.verify import verify
+from graphexport.store.history.verify import verify
 
 FILES = Path(__file__).parents[2] / "spec/conformance/files"
 EXPECTED = json.loads((FILES / "expected.json").read_text())

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import graphexport as gx
-from graphexport.store.diff import changes
-from graphexport.store.records import FRAME_ENTRY, End, Items, Keys, pack_table
-from graphexport.store.rewrite import rewrite
-from graphexport.store.verify import verify
+from graphexport.store.container.records import FRAME_ENTRY, End, Items, Keys, pack_table
+from graphexport.store.history.diff import changes
+from graphexport.store.history.rewrite import rewrite
+from graphexport.store.history.verify import verify
 from graphexport.wire.frames import SIGNATURE, pack_frame
 from tests.support.item_files import NOON, frames_of, page, read, reassemble, records_of, write_run
 from tests.support.items import Node

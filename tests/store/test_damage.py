@@ -6,8 +6,8 @@ import io
 import pytest
 
 import graphexport as gx
-from graphexport.store.rewrite import rewrite
-from graphexport.store.verify import verify
+from graphexport.store.history.rewrite import rewrite
+from graphexport.store.history.verify import verify
 from tests.support.item_files import NOON, flipped, frames_of, killed_run, page, read, write_run
 
 BRAND = ["brand"]

@@ -10,8 +10,8 @@ import pytest
 
 import graphexport as gx
 from graphexport.store import digests
+from graphexport.store.key_tables import fingerprint
 from graphexport.store.keys import key_bytes
-from graphexport.store.tables import fingerprint
 from tests.support.item_files import NOON, page, write_run
 from tests.support.items import LINKABLE, TYPES, Colour, Node, Point, get
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import graphexport as gx
-from graphexport.store.rewrite import rewrite
-from graphexport.store.verify import verify
+from graphexport.store.history.rewrite import rewrite
+from graphexport.store.history.verify import verify
 
 KEYS = st.integers(0, 4)
 writing = precondition(lambda self: self.out)

@@ -8,7 +8,7 @@ import weakref
 import pytest
 
 import graphexport as gx
-from graphexport.store.source import Source
+from graphexport.store.container.source import Source
 from tests.support.item_files import NOON, page, read, write_run
 from tests.support.items import TYPES, Node
 

@@ -5,9 +5,9 @@ import functools
 import io
 
 import graphexport as gx
-from graphexport.store.framing import pack_record
-from graphexport.store.records import FRAME_ENTRY, End, Start
-from graphexport.store.source import Source
+from graphexport.store.container.framing import pack_record
+from graphexport.store.container.records import FRAME_ENTRY, End, Start
+from graphexport.store.container.source import Source
 
 NOON = dt.datetime(2026, 5, 1, 12, tzinfo=dt.UTC)
 

@@ -42,6 +42,7 @@ def decode_block(
 ) -> tuple[Any, ...]:
     """Return a block's first `count` roots (or all), and the nodes numbered in `keep`.
 
+    Those come as a dict by number or, if `keep` is None, as a list of all the nodes.
     `known` holds the existing objects that replace aliased nodes. `first` is the position of the
     first root, for errors. Blocks that are held in memory together share a `budget`. All roots are
     built before any is returned, so the caller cannot change the source of a copy.
@@ -132,7 +133,10 @@ def _expect_aliases(rebuild: Rebuild, known: Any) -> cython.int:
 
 
 @cython.cfunc
-def _kept(built: Built, keep: Any) -> dict[int, Any]:
+def _kept(built: Built, keep: Any) -> Any:
+    i: cython.Py_ssize_t
+    if keep is None:
+        return [built.get(i) for i in range(built.count)]
     return {number: built.get(number) for number in keep if 0 <= number < built.count}
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cython
 from cython.cimports.graphexport.codec.encode.encoder import Encoder
 from cython.cimports.graphexport.codec.identity.window import Window
+from cython.cimports.graphexport.cpython.layout import Object
 
 from graphexport.codec.identity.sweep import sweep
 from graphexport.errors import LimitError
@@ -21,9 +22,9 @@ BLOCK_ITEMS = cython.declare(cython.Py_ssize_t, 4096)
 BLOCK_WEIGHT = cython.declare(cython.Py_ssize_t, 1 << 19)
 """A block ends at about this weight. The unit is a word, or eight bytes of text."""
 
-# Warn once this many writes have each had to recheck this many parts of earlier items.
-HUB_PARTS = cython.declare(cython.Py_ssize_t, 1000)
-HUB_WRITES = cython.declare(cython.Py_ssize_t, 50)
+# Warn once the rechecks of earlier nodes have cost this much, and this many times the rest.
+HUB_PARTS = cython.declare(cython.longlong, 200_000)
+HUB_TIMES = cython.declare(cython.longlong, 50)
 
 
 class PackedBlock(NamedTuple):
@@ -32,6 +33,8 @@ class PackedBlock(NamedTuple):
     aliases: list[tuple[int, int, int]]
     """(node, home block, home node) for each node here that repeats one from an earlier block."""
     class_names: list[str]
+    weight: int
+    number: int
 
 
 @cython.final
@@ -41,8 +44,11 @@ class BlockWriter:
 
     items = cython.declare(cython.Py_ssize_t, visibility="readonly")
     full = cython.declare(cython.bint, visibility="readonly")
+    suspicion = cython.declare(cython.longlong, visibility="public")
+    """The work of the writes that have added to the `suspects`."""
     encoder: Encoder
     window: Window
+    level: cython.int
     limits: Any
     most_values: cython.longlong
     most_bytes: cython.longlong
@@ -53,12 +59,16 @@ class BlockWriter:
     hash_spent: cython.longlong
     heaviest: cython.Py_ssize_t
     unswept: cython.Py_ssize_t
-    hub_writes: cython.Py_ssize_t
+    rechecked: cython.longlong
+    """The parts of earlier items that writes have compared; negative once that has been reported."""
+    added: cython.longlong
+    """The words that writes have stored, less about those that they only stored again."""
 
     def __init__(
         self, level: int = 3, limits: Limits | None = None, stand_ins: dict[int, Any] | None = None
     ) -> None:
         check_level(level)
+        self.level = level
         self.limits = DEFAULT_LIMITS if limits is None else checked(limits)
         self.most_values, self.most_bytes = self.limits.values, self.limits.decoded_bytes
         self.most_hash_work = self.limits.hash_work
@@ -67,16 +77,10 @@ class BlockWriter:
         self.encoder.start(level, cython.cast(tuple, self.limits))
         self.encoder.expander.stand_ins = self.window.expander.stand_ins = stand_ins
 
-    def add(self, item: object) -> None:
+    def add(self, item: object, position: cython.longlong = -1) -> None:
         """Store `item` as it is now or, if that fails, nothing."""
-        if self.hub_writes == HUB_WRITES:
-            self.hub_writes += 1
-            warnings.warn(
-                "each item written reaches a large part of the graph, which is checked for changes "
-                "at every write; pass the items to write_all as a list to store them in one walk",
-                RuntimeWarning,
-                stacklevel=1,
-            )
+        if self.rechecked > HUB_PARTS + HUB_TIMES * self.added:
+            self._warn_of_hub()
         if not self.items:
             self._sweep_if_due()
         self._enter()
@@ -85,6 +89,8 @@ class BlockWriter:
         self.window.epoch += not self.in_snapshot
         self.window.begin_write()
         try:
+            if position >= 0 and self.window.find(cython.cast(Object, item)):
+                self.window.suspect(cython.cast(Object, item))
             if self.unshared:
                 self.encoder.write_alone(item)
             else:
@@ -101,8 +107,81 @@ class BlockWriter:
         # Nothing below may allocate, because an error now would leave the item stored.
         self.items += 1
         self.heaviest = max(self.heaviest, self._weight() - before)
-        self.hub_writes += self.window.rechecked >= HUB_PARTS and not self.in_snapshot
+        if self.rechecked >= 0 and not self.in_snapshot:
+            self.rechecked += self.window.rechecked
+            self.added += 4 + max(self._weight() - before - self.window.rechecked, 0)
+        entry = self.window.find(cython.cast(Object, item))
+        if entry and position >= 0:
+            entry.position = position
+        if self.window.met_item:
+            self.suspicion += 1 + self.window.rechecked + self._weight() - before
         self.full = self._should_end()
+
+    @property
+    def has_repeats(self) -> bool:
+        """False if no item so far has had a cycle."""
+        return self.window.has_repeats
+
+    @property
+    def suspects(self) -> dict[int, Any]:
+        """By id, the items that may lie on a cycle with another. The caller is to empty this."""
+        return self.window.suspects
+
+    def link(self, nodes: dict[int, Any] | None, stubs: Any = None) -> None:
+        """From now on, write `stubs[id]` in place of each of these nodes, which are by id."""
+        self.encoder.expander.linked = self.window.expander.linked = nodes
+        self.encoder.expander.stubs = self.window.expander.stubs = stubs
+
+    def add_graph(self, roots: list[Any], instead: dict[int, Any], compressed: bool) -> PackedBlock:
+        """Store these nodes and all that they reach, as a block of their own.
+
+        `instead` has, by id, what to write in place of some values.
+        """
+        assert not self.items
+        links = self.encoder.expander.linked, self.encoder.expander.stubs
+        modes = self.in_snapshot, self.unshared
+        self.link(instead, instead)
+        try:
+            with self.snapshot():
+                for root in roots:
+                    self.add(root)
+            return self.finish(compressed)
+        except BaseException:
+            self._drop_block()
+            raise
+        finally:
+            self.link(*links)
+            self.in_snapshot, self.unshared = modes
+            self.window.epoch += 1
+            self.window.suspects.clear()
+
+    def position_of(self, node: object) -> int:
+        """The position at which `node` was last written as an item, or -1."""
+        entry = self.window.find(cython.cast(Object, node))
+        return entry.position if entry else -1
+
+    def tokens(self, first_block: cython.Py_ssize_t, stop_block: cython.Py_ssize_t) -> list[int]:
+        """For each node of these blocks that may be met again, its home block << 32 | number."""
+        entries = self.window.entries.array.items
+        low: cython.Py_ssize_t = 0
+        high: cython.Py_ssize_t = self.window.entries.array.count
+        while low < high:
+            middle: cython.Py_ssize_t = (low + high) >> 1
+            if entries[middle].home_block < first_block:
+                low = middle + 1
+            else:
+                high = middle
+        found = []
+        while low < self.window.entries.array.count and entries[low].home_block < stop_block:
+            if not entries[low].stale and not entries[low].constant:
+                found.append(entries[low].home_block << 32 | entries[low].home_number)
+            low += 1
+        return found
+
+    @property
+    def number(self) -> int:
+        """Of the open block."""
+        return self.window.block
 
     @contextlib.contextmanager
     def snapshot(self, shared: bool = True) -> Iterator[None]:
@@ -117,21 +196,38 @@ class BlockWriter:
         finally:
             self.in_snapshot = self.unshared = False
 
-    def finish(self) -> PackedBlock:
+    def finish(self, compressed: bool = True) -> PackedBlock:
         """End the block. If that fails, the block stays open."""
         self._enter()
         try:
+            self.encoder.level = self.level if compressed else 0
             names = list(dict.fromkeys([stored.name for stored in self.encoder.class_numbers]))
-            block = PackedBlock(self.encoder.pack(False), self.items, self.window.aliases, names)
-            self.unswept += self._weight()
-            self.encoder.clear()
-            self.window.aliases = []
-            self.window.block += 1
-            self.items = self.heaviest = self.hash_spent = 0
-            self.full = False
+            payload, window = self.encoder.pack(False), self.window
+            block = PackedBlock(
+                payload, self.items, window.aliases, names, self._weight(), window.block
+            )
+            self._drop_block()
             return block
         finally:
             self.busy = False
+
+    def _drop_block(self) -> None:
+        self.unswept += self._weight()
+        self.encoder.clear()
+        self.window.aliases = []
+        self.window.block += 1
+        self.items = self.heaviest = self.hash_spent = 0
+        self.full = False
+
+    def _warn_of_hub(self) -> None:
+        times, self.rechecked = self.rechecked // max(self.added, 1), -1
+        warnings.warn(
+            f"these writes have compared {times:,} times as much as they added, because each item "
+            "reaches a large shared node, which is stored again whenever it has changed; finish "
+            "that node first and pass the items to write_all as a list",
+            RuntimeWarning,
+            stacklevel=1,
+        )
 
     @cython.cfunc
     def _enter(self) -> cython.int:
@@ -145,7 +241,7 @@ class BlockWriter:
     def _weight(self) -> cython.Py_ssize_t:
         # Long text that equals an earlier one adds nothing to the block, but the window holds it.
         texts = self.encoder.tape.texts
-        text_size = texts.total_size + (texts.repeated_size >> 3)
+        text_size: cython.Py_ssize_t = texts.total_size + (texts.repeated_size >> 3)
         # Copies add nothing either, but a reader builds them, and must hold a whole block.
         return (
             self.encoder.tape.words.count

@@ -48,7 +48,7 @@ class Encoder(Walk):  # type: ignore[misc]
     @cython.cfunc
     def write_alone(self, root: object) -> cython.int:
         """Add a root that shares no node with any other."""
-        self.expander.trusts_refcounts = not self.expander.stand_ins
+        self.expander.trusts_refcounts = not self.expander.stand_ins and not self.expander.linked
         try:
             return self.write(root, self.walk_identity)
         except RefcountsMislead:

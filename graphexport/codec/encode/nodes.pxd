@@ -11,6 +11,8 @@ cdef class NodeExpander:
     cdef PartStack names  # the names of the last node's parts, if it is SHAPED
     cdef bint trusts_refcounts
     cdef dict stand_ins  # by id, what to write in place of an object; unless None, serializers apply
+    cdef dict linked  # by id, the nodes of a linked graph, which are stored apart
+    cdef object stubs  # by id, what to write in place of those
 
     # The node expanded last
     cdef int tag

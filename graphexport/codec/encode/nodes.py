@@ -43,6 +43,8 @@ class NodeExpander:
         self.parts = self.names = PartStack(cython.NULL, 0, 0, cython.sizeof(Object), 0)
         self.trusts_refcounts = self.temporary = self.usual = self.lends_state = False
         self.stand_ins: Any = None
+        self.linked: Any = None
+        self.stubs: Any = None
         self.tag = 0
         self.plan: Any = None
         self.stored: Any = None
@@ -74,7 +76,9 @@ class NodeExpander:
             self.pin()
             return self.expand(node, plan_for(dict))
         if self.stand_ins:
-            _substitute(self, before)
+            _substitute(self, before, self.stand_ins, self.stand_ins)
+        if self.linked:
+            _substitute(self, before, self.linked, self.stubs)
         return self.parts.count - before
 
     @cython.cfunc
@@ -106,14 +110,19 @@ class NodeExpander:
 
 
 @cython.cfunc
-def _substitute(expander: NodeExpander, first: cython.Py_ssize_t) -> cython.int:
-    """Replace the parts from `first` on by their stand-ins, where they have one."""
+def _substitute(
+    expander: NodeExpander, first: cython.Py_ssize_t, ids: dict[Any, Any], stand_ins: Any
+) -> cython.int:
+    """Replace the parts from `first` on that are among `ids` by their stand-ins."""
     expander.pin()
     i: cython.Py_ssize_t
     for i in range(first, expander.parts.count):
         part: Object = expander.parts.items[i]
-        stand_in = expander.stand_ins.get(cython.cast(cython.size_t, part))
-        if stand_in is not None:
+        if py.Py_TYPE(part) == cython.address(py.PyUnicode_Type):
+            continue
+        address: Any = cython.cast(cython.size_t, part)
+        if address in ids:
+            stand_in = stand_ins[address]
             expander.parts.items[i] = cython.cast(Object, stand_in)
             py.Py_INCREF(expander.parts.items[i])
             py.Py_DECREF(part)

@@ -17,6 +17,7 @@ cdef struct WindowEntry:
     long long born, seen  # the writes that stored it, and that last found it unchanged
     Py_ssize_t home_block, home_number  # where it was first stored
     Py_ssize_t block, number  # where it was last stored
+    long long position  # of the item that it was last written as, or -1
     Py_ssize_t outside  # during a sweep: references from outside the window
     bint constant  # it cannot change, and has no snapshot
     bint stale  # it, or something that it reaches, has changed

@@ -36,7 +36,7 @@ class WindowEntries:
         at: cython.Py_ssize_t = extend(cython.address(self.array), 1)
         first: cython.Py_ssize_t = self.references.count
         self.array.items[at] = WindowEntry(
-            first, 0, 0, epoch, epoch, block, number, block, number, 1, False, False
+            first, 0, 0, epoch, epoch, block, number, block, number, -1, 1, False, False
         )
         _hold(self, cython.address(node), 1)
         return 0

@@ -33,8 +33,10 @@ class Window(Identity):  # type: ignore[misc]
         self.expander = NodeExpander()
         self.links = LinkArray(cython.NULL, 0, 0, cython.sizeof(Link))
         self.epoch = self.block = self.aged = self.settled = self.rechecked = 0
+        self.met_item = self.has_repeats = False
         self.aliases: list[tuple[int, int, int]] = []
         self.repeated: list[int] = []
+        self.suspects: dict[int, Any] = {}
 
     def __dealloc__(self) -> None:
         release(cython.address(self.links))
@@ -43,20 +45,32 @@ class Window(Identity):  # type: ignore[misc]
     @cython.exceptval(-1)
     def meet(self, node: Object, number: cython.Py_ssize_t) -> cython.Py_ssize_t:
         place = self.addresses.add(node)
+        position: cython.longlong = -1
         if place.number >= 0:
             known: EntryPointer = self.entries.array.items + place.number
+            position = known.position
+            if position >= 0:
+                self.suspect(node)
+            self.has_repeats |= place.number >= self.settled
             if known.seen != self.epoch and not known.stale:
                 _recheck(self, known)
             if not known.stale:
                 return known.number if known.block == self.block else _repeat(self, known, number)
         self.entries.add(node, self.epoch, self.block, number)
         place.number = self.entries.array.count - 1
+        self.entries.array.items[place.number].position = position
         return a.NEW
 
     @cython.cfunc
     @cython.exceptval(-1)
     def take_snapshot(self, expander: NodeExpander, size: cython.Py_ssize_t) -> cython.int:
         return self.entries.take_snapshot(expander, size)
+
+    @cython.cfunc
+    def suspect(self, item: Object) -> cython.int:
+        self.met_item = True
+        self.suspects[cython.cast(cython.size_t, item)] = cython.cast(object, item)
+        return 0
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -77,7 +91,7 @@ class Window(Identity):  # type: ignore[misc]
         """Release the items that the caller has dropped, before the collector has to scan them."""
         if self.entries.array.count - self.aged >= YOUNG_ENTRIES:
             self.drop_unheld(self.aged)
-        self.settled, self.rechecked = self.entries.array.count, 0
+        self.settled, self.rechecked, self.met_item = self.entries.array.count, 0, False
         if self.repeated:
             self.repeated.clear()
         return 0
@@ -163,7 +177,9 @@ def _has_changed(window: Window, entry: EntryPointer) -> cython.bint:
         window.expander.pop_to(0)
     if entry.stale:
         window.links.count = linked
-    window.rechecked += 2 if entry.stale else entry.size + 1
+    window.rechecked += entry.size + 1
+    if entry.position >= 0:
+        window.suspect(_references(window, entry)[e.NODE])
     return entry.stale
 
 

@@ -10,7 +10,7 @@ from scrapy.exporters import BaseItemExporter
 
 from graphexport.integrations.scrapy.logs import brief, is_printable
 from graphexport.integrations.scrapy.rows import Rows
-from graphexport.store.writer import FLUSH_AFTER, Key, Writer
+from graphexport.store.write.writer import FLUSH_AFTER, Key, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -104,8 +104,7 @@ class GraphItemExporter(BaseItemExporter):
         self.writer.write_all(
             rows, on_error=lambda e: faults.append((e, originals[e.position or 0]))
         )
-        self._stand_ins.clear()
-        return faults
+        return faults  # The stand-ins stay, since linked items are stored when the writer closes.
 
     def _report(self, error: Exception, item: Any) -> None:
         logger.error("Left an item out of the .gx feed: %s\n%s", error, brief(item))

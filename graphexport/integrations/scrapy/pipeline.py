@@ -12,7 +12,7 @@ from scrapy.utils.url import strip_url
 
 from graphexport.errors import ExportError, GraphExportError
 from graphexport.files.urls import local_path
-from graphexport.store.writer import Writer
+from graphexport.store.write.writer import Writer
 
 SOURCE_KEY = "_source"
 """The value of GRAPHEXPORT_KEY that makes the response's URL the key."""

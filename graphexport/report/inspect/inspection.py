@@ -13,7 +13,8 @@ from graphexport.model.children import COLLECTIONS, MAPPINGS
 from graphexport.report.graph import Graph
 from graphexport.report.labels import summary
 from graphexport.report.text import counted, printable, table
-from graphexport.store.reader import Reader, Run
+from graphexport.store.history.frames import payloads
+from graphexport.store.read.reader import Reader, Run
 
 SAMPLE = 50_000
 TOP = 10
@@ -53,7 +54,7 @@ def inspect(
         "holds": "value" if reader.holds_value else "items",
         "items": count,
         "key": reader.key,
-        "runs": [] if reader.holds_value else list(map(plain_run, reader.runs)),
+        "runs": [] if reader.holds_value else _runs(reader),
         "faults": reader.faults,
         "examined_items": examined,
         "classes": _classes(graph),
@@ -76,6 +77,11 @@ def inspect(
 def plain_run(run: Run) -> Report:
     times = {"started": run.started, "ended": run.ended}
     return run._asdict() | {name: time and time.isoformat() for name, time in times.items()}
+
+
+def _runs(reader: Reader) -> list[Report]:
+    runs = zip(reader.runs, reader.layout.runs, strict=True)
+    return [plain_run(run) | {"bytes": place.end - place.offset} for run, place in runs]
 
 
 def _classes(graph: Graph) -> list[Report]:
@@ -111,10 +117,11 @@ def _field_bytes(reader: Reader, limits: Limits, hidden: bool) -> tuple[Counter[
     """The bytes that go to each field, and the number of blocks."""
     by_field: Counter[str] = Counter()
     blocks = 0
-    for _, payload in reader.payloads():
+    for payload, size in payloads(reader.catalog, reader.layout):
         shares = field_bytes(payload, limits, hidden)
+        shares = {name: share * size // len(payload) for name, share in shares.items()}
         by_field.update(shares)
-        by_field[""] += len(payload) - sum(shares.values())  # What rounding left over.
+        by_field[""] += size - sum(shares.values())  # What rounding left over.
         blocks += 1
     return by_field, blocks
 
@@ -123,8 +130,8 @@ def describe(report: Report, top: int = TOP) -> str:
     """A report as text."""
     sections = [_headline(report), *map(printable, report["faults"])]
     if report["runs"]:
-        header = ["run", "started (UTC)", "stored", "unchanged", "state"]
-        sections.append(table(header, list(map(_run_row, report["runs"])), "><>><"))
+        header = ["run", "started (UTC)", "stored", "unchanged", "bytes", "state"]
+        sections.append(table(header, list(map(_run_row, report["runs"])), "><>>><"))
     if report["examined_items"] < report["items"]:
         sections.append(f"Classes and sharing in the first {report['examined_items']:,} items:")
     if report["classes"]:
@@ -151,7 +158,8 @@ def _headline(report: Report) -> str:
 def _run_row(run: Report) -> list[str]:
     started = (run["started"] or "-")[:19].replace("T", " ")
     state = "finished" if run["finished"] else "unfinished"
-    return [str(run["number"]), started, f"{run['stored']:,}", f"{run['unchanged']:,}", state]
+    counts = [f"{run[name]:,}" for name in ("stored", "unchanged", "bytes")]
+    return [str(run["number"]), started, *counts, state]
 
 
 def _field_list(cls: Report) -> str:

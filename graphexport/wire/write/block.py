@@ -17,7 +17,7 @@ from cython.cimports.libc.string import memcpy, memset
 from graphexport.errors import LimitError
 from graphexport.limits import LEAST_MEMORY, MEMORY_PER_BYTE
 from graphexport.wire.compression import compress, compress_pieces
-from graphexport.wire.frames import SIGNATURE, VALUE_FRAME
+from graphexport.wire.frames import SIGNATURE, SIGNATURE_1, VALUE_FRAME
 
 _LEAST_MEMORY = cython.declare(cython.longlong, LEAST_MEMORY)
 _MEMORY_PER_BYTE = cython.declare(cython.longlong, MEMORY_PER_BYTE)
@@ -87,7 +87,7 @@ def pack_block(
         padding = max(padding, memory // _MEMORY_PER_BYTE + 1 - stored)
     length: cython.Py_ssize_t = padding + stored
     block: bytes = (
-        open_frame(VALUE_FRAME, length, SIGNATURE)
+        open_frame(VALUE_FRAME, length, SIGNATURE if tape.has_marks else SIGNATURE_1)
         if lone
         else PyBytes_FromStringAndSize(cython.NULL, length)
     )

@@ -25,6 +25,7 @@ cdef class Tape:
     cdef Texts shape_keys  # entry n holds the entries of shape n's names, and then its owner
     cdef Py_ssize_t class_count
     cdef Py_ssize_t implied_values  # values that a reader builds, beyond one for each word
+    cdef bint has_marks  # some class has one of the marks that version 2 added
     cdef uint32_t guesses[1024]
 
     cdef Py_ssize_t define_class(self, str name, int kind, tuple declared, tuple hidden, str shown_as, bint from_state)

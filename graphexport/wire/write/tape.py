@@ -61,6 +61,7 @@ class Tape:
     ) -> cython.Py_ssize_t:
         marks: cython.int = t.FROM_STATE if from_state else 0
         marks |= (t.HAS_HIDDEN if hidden else 0) | (t.SHOWN_AS if shown_as is not None else 0)
+        self.has_marks = self.has_marks or marks != 0
         _define(self, t.DEFINE_CLASS, len(declared))
         _define(self, t.UINT, kind | marks)
         _define_names(self, (name, *declared))
@@ -132,6 +133,7 @@ class Tape:
         recycle(cython.address(self.name_objects))
         self.texts.clear()
         self.class_count = self.implied_values = 0
+        self.has_marks = False
         self.shape_keys.clear()
         return 0
 

@@ -1,0 +1,1 @@
+"""Frames and records, and where they lie in a file."""

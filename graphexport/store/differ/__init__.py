@@ -1,0 +1,1 @@
+"""Work out what a page must store, to hold new versions of its items."""

@@ -1,0 +1,1 @@
+"""Compare, copy and check whole files."""

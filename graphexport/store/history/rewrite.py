@@ -1,0 +1,88 @@
+"""Copy a file run by run, with its history, keys, provenance, class names and sharing."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+from graphexport.codec.decode.decoder import decode_block
+from graphexport.codec.encode.values import encode_value
+from graphexport.store.container.directory import Page
+from graphexport.store.container.runs import RunLayout
+from graphexport.store.container.sinks import HandleSink
+from graphexport.store.container.source import locating
+from graphexport.store.container.tables import RecordsOnly
+from graphexport.store.entry import Entry
+from graphexport.store.read.catalog import Catalog
+from graphexport.store.read.reader import Reader, as_of, entries_of
+from graphexport.store.write.output import Output
+from graphexport.store.write.run import RunWriter
+
+Progress = Callable[[int, float | None], None]
+
+
+def rewrite(
+    reader: Reader, file: Any, level: int = 3, *, progress: Progress = lambda items, fraction: None
+) -> None:
+    """Write the reader's runs to a binary file, needing none of their classes."""
+    source, limits, layout = reader.catalog.source, reader.catalog.limits, reader.layout
+    if layout.runs and all(run.holds_value for run in layout.runs):
+        for run in layout.runs:
+            with locating(run.offset):
+                payload = source.payload(run.offset, run.end)
+                value = decode_block(payload, RecordsOnly(), limits, lone=True)[0][0]
+            file.write(encode_value(value, level, limits, True))
+        return
+    output = Output(HandleSink(file), limits, level)
+    copied: dict[int, int] = {}
+    try:
+        for number, run in enumerate(layout.runs, 1):
+            catalog = Catalog(source, as_of(layout, number), limits)
+            _copy_run(catalog, run, _writes(catalog, run, copied), output, progress)
+        if not layout.runs:
+            RunWriter(output, None, 0).end(None)
+    finally:
+        output.close()
+
+
+def _copy_run(
+    catalog: Catalog,
+    run: RunLayout,
+    writes: Iterator[tuple[Page, list[Entry]]],
+    output: Output,
+    progress: Progress,
+) -> None:
+    first = next(writes, None)
+    writer = RunWriter(output, first[0].key if first else catalog.key, run.started)
+    count = 0
+    for page, entries in chain([first] if first else [], writes):
+        # One snapshot, since the page may be part of a dense graph.
+        with writer.blocks.snapshot():
+            for item, key, source, time, _, _ in entries:
+                writer.store(item, key, source, time)
+        count += len(entries)
+        progress(count, max(page.head, run.offset) / catalog.source.size)
+    writer.end(0 if run.holds_value else run.ended)
+
+
+def _writes(
+    catalog: Catalog, run: RunLayout, copied: dict[int, int]
+) -> Iterator[tuple[Page, list[Entry]]]:
+    """The items that the catalog's last run wrote, by page.
+
+    `copied` has the last run that each page was copied for. Where damage has taken the runs since,
+    a checkpoint brings their items back, and they count as this run's.
+    """
+    pages = [page for page in catalog.current if _is_touched(catalog, page, run)]
+    for page, entries in entries_of(catalog, RecordsOnly(), pages):
+        since = copied.get(page.birth, 0)
+        copied[page.birth] = catalog.runs
+        if fresh := [entry for entry in entries if (entry.run or 0) > since]:
+            yield page, fresh
+
+
+def _is_touched(catalog: Catalog, page: Page, run: RunLayout) -> bool:
+    if page.head >= run.offset:
+        return True
+    section = catalog.sections.get(page.birth)
+    sightings = section.last_seen.get(page, {}).values() if section else ()
+    return any(one.run == catalog.runs for one in sightings)

@@ -1,0 +1,1 @@
+"""From frames to the items of a file as of one run."""

@@ -1,0 +1,67 @@
+"""Read the changes that a page is made of."""
+
+from typing import Any
+
+from graphexport.errors import FormatError
+from graphexport.limits import Limits
+from graphexport.store.changes import Change, from_block, from_commit, resolve_old_aliases
+from graphexport.store.container.directory import OLD, Page
+from graphexport.store.container.records import FINGERPRINTS, Block, Commit
+from graphexport.store.container.runs import check_commit
+from graphexport.store.container.source import Source, check_count, locating
+from graphexport.store.key_tables import FINGERPRINT_SIZE
+from graphexport.wire.frames import VALUE_FRAME
+
+
+class Chains:
+    def __init__(self, source: Source, limits: Limits, is_damaged: bool = False) -> None:
+        self.source, self.limits, self.is_damaged = source, limits, is_damaged
+
+    def of(self, page: Page, after: int = -1) -> list[Change]:
+        """Oldest first: from the last whole one on or, if the chain has it, from beyond `after`."""
+        changes: list[Change] = []
+        offset: int | None = page.head
+        while offset is not None and offset != after:
+            with locating(offset):
+                change, offset = self._read(page, offset)
+            changes.append(change)
+        changes.reverse()
+        if changes and changes[0].is_lone:
+            changes[0].slots = changes[-1].slots if len(changes) > 1 else page.slots
+        if changes and changes[-1].slots != page.slots:
+            raise FormatError("this frame does not match its run's index", offset=page.head)
+        if changes and changes[0].old_aliases is not None:
+            homes = page.homes or next((one.homes for one in changes if one.homes), {})
+            with locating(changes[0].offset):
+                resolve_old_aliases(changes[0], homes, self.limits)
+        return changes
+
+    def fingerprints(self, page: Page) -> bytes:
+        commit = self.source.frame(page.fingerprints)[1]
+        is_sound = type(commit) is Commit and commit.flags & FINGERPRINTS
+        is_sound = is_sound and commit.page == page.fingerprints - page.birth
+        if not is_sound or len(commit.payload or b"") != FINGERPRINT_SIZE * page.slots:
+            raise FormatError("these are not the page's fingerprints", offset=page.fingerprints)
+        return bytes(commit.payload)
+
+    def _read(self, page: Page, offset: int) -> tuple[Change, int | None]:
+        """A change, and the offset of the one that it builds on."""
+        frame, record = self.source.frame(offset)
+        if type(record) is Commit:
+            check_commit(record, offset)
+            if record.page != offset - page.birth or record.flags & FINGERPRINTS:
+                raise FormatError("this frame is no part of the page that leads to it")
+            parent = offset - record.parent if record.parent else None
+            change = from_commit(record, offset, frame.size, self.limits)
+            change.is_whole = parent is None
+            return change, parent
+        return self._old(page, frame, record), None
+
+    def _old(self, page: Page, frame: Any, record: Any) -> Change:
+        if page.marks & OLD and frame.offset == page.birth:
+            if frame.kind == VALUE_FRAME:
+                return Change(0, record, offset=frame.offset, size=frame.size, is_lone=True)
+            if type(record) is Block:
+                check_count(record.size, frame.size, self.limits)
+                return from_block(record, frame.offset, frame.size, self.limits)
+        raise FormatError("this frame does not match its run's index")

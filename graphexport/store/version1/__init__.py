@@ -1,0 +1,1 @@
+"""Read the runs of format version 1, as pages."""

@@ -1,0 +1,1 @@
+"""From items to the changes that a run stores."""

@@ -1,0 +1,210 @@
+"""Keep a graph's page up to date with the linked items of a run.
+
+Each of its slots is a handle: a node that items are, or point at. A node changes in place, unless
+an item that this run has not written reaches it, and must read as it did.
+"""
+
+from typing import Any, NamedTuple
+
+from graphexport.codec.encode.blocks import PackedBlock
+from graphexport.errors import FormatError
+from graphexport.store.changes import MOST_NODES, Change, address
+from graphexport.store.container.directory import Page
+from graphexport.store.container.records import GRAPH
+from graphexport.store.differ.delta import Delta
+from graphexport.store.differ.pairs import Pairing
+from graphexport.store.differ.sharing import reached
+from graphexport.store.keys import key_bytes, optional_key
+from graphexport.store.read.pointers import pointers_of
+from graphexport.store.read.replay import PageState
+from graphexport.store.write.batches import Staged
+from graphexport.store.write.labels import Labels
+from graphexport.store.write.output import Output
+from graphexport.store.write.places import Places
+from graphexport.store.write.restating import Checkpoints
+from graphexport.store.write.updates import bound_in, claims
+
+
+class Use(NamedTuple):
+    """A slot's use of a handle."""
+
+    handle: int
+    is_item: bool
+    """Whether the slot's item is that node, rather than reaches it."""
+    key: Any
+
+
+class Root(NamedTuple):
+    node: Any
+    """As decoded."""
+    name: int | None
+    """The id of the caller's object; None for a node that only a snapshot is known to reach."""
+    position: int | None
+
+
+class GraphWriter:
+    def __init__(
+        self, output: Output, places: Places, labels: Labels, checkpoints: Checkpoints, written: Any
+    ) -> None:
+        self._output, self._labels = output, labels
+        self._checkpoints, self._written = checkpoints, written
+        graphs = [page for page in output.catalog.graphs().values() if page.key == output.key]
+        self.page: Page | None = graphs[-1] if graphs and output.key is not None else None
+        self.uses: dict[int, list[Use]] = self._find_uses(places) if self.page else {}
+        """By position, as the run found them."""
+        self._handles: dict[int, tuple[int, Any]] = {}
+        """By the id of the caller's object, its handle. The object is held, to keep that id."""
+        self._pinned: set[int] = set()
+        """The handles that snapshots of this run point at."""
+
+    def address_of(self, node: Any) -> int:
+        assert self.page is not None
+        return address(self.page.birth, self._handles[id(node)][0])
+
+    def add_page(self, block: PackedBlock, roots: list[Any]) -> None:
+        """Make the graph's page of a block as it is."""
+        change = Change(block.items, block.payload, flags=GRAPH)
+        self.page = self._output.add_change(None, change, block.class_names)
+        self._handles = {id(root): (handle, root) for handle, root in enumerate(roots)}
+
+    def update(self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool) -> set[int]:
+        """Store what has changed. Return the ids of those of the `live` roots that differ."""
+        output = self._output
+        state = output.pages.state(self.page) if self.page else output.pages.empty()
+        taken = set(map(id, self._labels.spoken_for(state).values()))
+        pairing = Pairing(taken, bound_in(state, staged), {})
+        seeds = [self._seed(root) for root in roots]
+        others, followers = self._pair(pairing, state, roots, seeds)
+        protected = [*(state.items[handle] for handle in others), *state.labelled.values()]
+        pairing.settle(reached(protected))
+        handles = self._assign(pairing, state, roots, seeds, others | followers, is_last)
+        delta = Delta(pairing, state, staged.labels, is_graph=True)
+        change = self._change(delta, pairing, state, dict(zip(handles, roots, strict=True)))
+        if is_last:
+            kept = {*handles, *others, *followers, *state.slots.dead}
+            change.dead = [handle for handle in range(len(state.items)) if handle not in kept]
+        differing = {
+            root.name
+            for root, seed in zip(roots, seeds, strict=True)
+            if _differs(pairing, state, root, seed)
+        }
+        self._labels.claim(claims(pairing, self._labels.shared_in(state), change))
+        if change.payload is not None or change.dead:
+            self.page = output.add_change(self.page, change, delta.class_names)
+            self._checkpoints.consider(self.page, state)
+        self._note(roots, live, handles, staged)
+        return differing  # type: ignore[return-value]
+
+    def _find_uses(self, places: Places) -> dict[int, list[Use]]:
+        uses: dict[int, list[Use]] = {}
+        for page, first in zip(places.pages, places.firsts, strict=True):
+            state = self._output.pages.state(page) if page.is_linked else None
+            for slot, pointer in pointers_of(state) if state else ():
+                if state and self.page and pointer.address >> 32 == self.page.birth:
+                    use = Use(
+                        pointer.address % MOST_NODES,
+                        state.items[slot] is pointer,
+                        state.slots.noted.get(slot),
+                    )
+                    check_handle(use.handle, self.page)
+                    uses.setdefault(first + slot, []).append(use)
+        return uses
+
+    def _seed(self, root: Root) -> int | None:
+        """The handle that the root had last."""
+        if root.name in self._handles:
+            return self._handles[root.name][0]
+        uses = self.uses.get(root.position, ()) if root.position is not None else ()
+        return next((use.handle for use in uses if use.is_item), None)
+
+    def _pair(
+        self, pairing: Pairing, state: PageState, roots: list[Root], seeds: list[int | None]
+    ) -> tuple[set[int], set[int]]:
+        """Return the handles that must stay as they are, and those that follow the new graph.
+
+        An item follows if the run did not write it, but has it in its graph with the same fields.
+        """
+        for root, seed in zip(roots, seeds, strict=True):
+            if seed is not None:
+                pairing.add_root(root.node, state.items[seed])
+        unwritten = [use for at, uses in self.uses.items() if not self._written[at] for use in uses]
+        field = self._output.key
+        by_key = {
+            key_bytes(use.key): use.handle
+            for use in unwritten
+            if use.is_item and use.key is not None
+        }
+        for node in reached([root.node for root in roots]).values() if by_key else ():
+            if (key := optional_key(node, field)) is not None and key_bytes(key) in by_key:
+                pairing.add_root(node, state.items[by_key.pop(key_bytes(key))])
+        pairing.spread()
+        same = (
+            {id(pair.old) for pair in pairing.pairs if pair.owns and not pair.has_changed}
+            if unwritten
+            else set()
+        )
+        following = [use.is_item and id(state.items[use.handle]) in same for use in unwritten]
+        others = {
+            use.handle for use, follows in zip(unwritten, following, strict=True) if not follows
+        }
+        return others | self._pinned, {use.handle for use in unwritten} - others
+
+    def _assign(
+        self,
+        pairing: Pairing,
+        state: PageState,
+        roots: list[Root],
+        seeds: list[int | None],
+        others: set[int],
+        is_last: bool,
+    ) -> list[int]:
+        """A handle for each root. One that `others` use must never come to hold another node."""
+        by_node = {id(node): handle for handle, node in enumerate(state.items) if node is not None}
+        busy = {handle for handle, _ in self._handles.values()}
+        handles, count = [], len(state.items)
+        for root, handle in zip(roots, seeds, strict=True):
+            if root.name not in self._handles:
+                if handle is None and (pair := pairing.by_id.get(id(root.node))) is not None:
+                    handle = by_node.get(id(pair.old))
+                if handle in others and not (
+                    is_last and pairing.stays(root.node, state.items[handle])
+                ):
+                    handle = None
+                if handle is None or handle in busy:
+                    handle, count = count, count + 1
+                busy.add(handle)
+            handles.append(handle)
+        return handles  # type: ignore[return-value]
+
+    def _change(
+        self, delta: Delta, pairing: Pairing, state: PageState, roots: dict[int, Root]
+    ) -> Change:
+        output, old, ordered = self._output, state.items, sorted(roots)
+        for handle in ordered:
+            if handle < len(old) and not pairing.stays(roots[handle].node, old[handle]):
+                delta.replace(handle, roots[handle].node, old[handle])
+        delta.append([roots[handle].node for handle in ordered if handle >= len(old)])
+        change = delta.change(output.level, output.limits, output.offset)
+        change.flags |= GRAPH
+        return change
+
+    def _note(self, roots: list[Root], live: list[Any], handles: list[int], staged: Staged) -> None:
+        assert self.page is not None
+        self._handles |= {
+            id(node): (handle, node) for node, handle in zip(live, handles, strict=False)
+        }
+        for root, handle in zip(roots, handles, strict=True):
+            staged.pointers[id(root.node)] = address(self.page.birth, handle)
+            if root.name is None:
+                self._pinned.add(handle)
+
+
+def _differs(pairing: Pairing, state: PageState, root: Root, seed: int | None) -> bool:
+    if seed is None or id(root.node) in pairing.edited_roots:
+        return True
+    return pairing.differs(root.node, state.items[seed])  # type: ignore[no-any-return]
+
+
+def check_handle(handle: int, graph: Page) -> None:
+    if handle >= graph.slots:
+        raise FormatError("an item points at a part of a graph that the file does not have")
