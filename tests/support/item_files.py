@@ -5,9 +5,6 @@ import functools
 import io
 
 import graphexport as gx
-from graphexport.store.container.framing import pack_record
-from graphexport.store.container.records import FRAME_ENTRY, End, Start
-from graphexport.store.container.source import Source
 
 NOON = dt.datetime(2026, 5, 1, 12, tzinfo=dt.UTC)
 
@@ -46,29 +43,5 @@ def frames_of(data):
     return list(read(data, partial=True).frames())
 
 
-def records_of(data):
-    source = Source(io.BytesIO(data))
-    return [source.record(frame.offset, frame.end) for frame in frames_of(data)]
-
-
-def reassemble(records):
-    """A file of these records, with valid checksums and with each index's sizes put right."""
-    frames, sizes = [], []
-    for record in records:
-        if isinstance(record, Start):
-            sizes = []
-        if isinstance(record, End) and _lists(record.frames, len(sizes)):
-            entries = zip(FRAME_ENTRY.iter_unpack(record.frames), sizes, strict=True)
-            index = b"".join(FRAME_ENTRY.pack(kind, size, n) for (kind, _, n), size in entries)
-            record = record._replace(frames=index)
-        frames.append(pack_record(record))
-        sizes.append(len(frames[-1]))
-    return b"".join(frames)
-
-
 def flipped(data, offset, bit=0):
     return data[:offset] + bytes([data[offset] ^ 1 << bit]) + data[offset + 1 :]
-
-
-def _lists(index, count):
-    return type(index) is bytes and len(index) == FRAME_ENTRY.size * count
