@@ -14,7 +14,7 @@ def test_each_suite_prints_a_table(tmp_path):
     for peer in ("msgspec", "pyarrow", "pyfory"):
         pytest.importorskip(peer, reason="needs the extra `bench`")
     (tmp_path / "notes.json").write_text(json.dumps([{"text": "note " * 2000}] * 3))
-    rows = "notes|chain of|dumps, zstd: dict|write .csv|graphexport cat"
+    rows = "notes|chain of|dumps, zstd: dict|write .csv|graphexport cat|counters"
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks", "--quick", "--data", tmp_path, "--only", rows],
         cwd=Path(__file__).parent.parent,

@@ -8,6 +8,7 @@ SUITES = {
     "values": "dumps and loads of each kind of item, at three sizes",
     "item_files": "writing, reading, appending and lookups",
     "runs": "the growth of a file over thirty runs",
+    "histories": "whole histories beside zstd and SQLite; linked graphs; many runs and keys",
     "formats": "the other formats, beside their usual libraries",
     "sql": "upserts, beside SQLAlchemy",
     "commands": "each command, beside a script",
