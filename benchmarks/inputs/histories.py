@@ -26,7 +26,7 @@ class History(NamedTuple):
 
 
 def find(settings: Settings) -> list[History]:
-    """Those in the data's folder `histories`, where each line of a file is one run, and two more."""
+    """Those in the data's folder `histories`, with a run on each line of a file; and two more."""
     paths = sorted(settings.data.glob("histories/*.jsonl.zst")) if settings.data else []
     found = [History(path.name.partition(".")[0], partial(_read, path), True) for path in paths]
     found.append(History("fetch times", partial(fetch_times, settings.count(20_000), 30)))

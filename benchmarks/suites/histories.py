@@ -120,7 +120,11 @@ def _many_runs(settings: Settings) -> Iterator[list[str]]:
                 times = race({OURS: partial(work, path), "one": partial(work, one)}, 5)
                 ratios.append(times[OURS].wall / times["one"].wall)
         mean, done = geometric_mean(ratios), runs
-        yield [f"{name} after {runs:,} runs, to one run", f"{mean:.1f}x", against(f"{target}x", mean <= target)]
+        yield [
+            f"{name} after {runs:,} runs, to one run",
+            f"{mean:.1f}x",
+            against(f"{target}x", mean <= target),
+        ]
 
 
 def _linked(settings: Settings) -> Iterator[list[str]]:
@@ -137,7 +141,11 @@ def _linked(settings: Settings) -> Iterator[list[str]]:
         "bytes": each.stat().st_size / whole.stat().st_size,
     }
     for name, ratio in ratios.items():
-        yield [f"{count:,} back-linked items one by one, to write_all: {name}", f"{ratio:.2f}x", against("3x", ratio <= 3)]
+        yield [
+            f"{count:,} back-linked items one by one, to write_all: {name}",
+            f"{ratio:.2f}x",
+            against("3x", ratio <= 3),
+        ]
     growth = seconds[1] / seconds[0]
     yield ["the same, to a tenth as many", f"{growth:.1f}x", against("15x", growth <= 15)]
 
@@ -148,7 +156,11 @@ def _keys(settings: Settings) -> Iterator[list[str]]:
         alone("forkserver", _write_keys, anew(path), count, 1)
         costs.append(alone("forkserver", _write_keys, path, count, 7_368_787))
     growth = costs[1][0] / costs[0][0]
-    yield [f"{count:,} keys in another order, to a tenth as many", f"{growth:.1f}x", against("15x", growth <= 15)]
+    yield [
+        f"{count:,} keys in another order, to a tenth as many",
+        f"{growth:.1f}x",
+        against("15x", growth <= 15),
+    ]
     yield ["bytes of memory for each key", f"{costs[1][1] * 1e6 / count:.0f}", ""]
 
 

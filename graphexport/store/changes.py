@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import cython
+
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.store.container import tables
@@ -50,7 +52,7 @@ def address(offset: int, number: int) -> int:
 @dataclass(slots=True)
 class Change:
     slots: int
-    """How many the page has afterwards. The new ones have the roots that follow the changed ones."""
+    """How many the page has afterwards. The new ones get the roots after the changed ones'."""
     payload: Any = None
     changed: list[int] = field(default_factory=list)
     """For each slot that gets a new item: twice its number, plus 1 unless that item is derived
@@ -158,6 +160,7 @@ def _mentions(
     return list(zip(from_gaps(gaps, MOST_NODES), kinds, addresses, strict=True))
 
 
+@cython.cfunc
 def _are_numbers(numbers: list[int]) -> bool:
     return not numbers or (min(numbers) >= 0 and max(numbers) < MOST_NODES)
 

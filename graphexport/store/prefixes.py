@@ -45,7 +45,8 @@ class History:
         while self._payloads and size < PREFIX_BYTES:
             bodies.append(_body(self._payloads.pop())[-PREFIX_BYTES:])
             size += len(bodies[-1])
-        self._prefix = b"".join([self._prefix, *reversed(bodies)])[-PREFIX_BYTES:]
+        kept = memoryview(self._prefix)[max(len(self._prefix) + size - PREFIX_BYTES, 0) :]
+        self._prefix = b"".join([kept, *reversed(bodies)])[-PREFIX_BYTES:]
         self._payloads = []
         return self._prefix
 

@@ -9,7 +9,8 @@ from graphexport.errors import FormatError, LimitError
 
 MAX_LEVEL = 19
 _DEFAULT_LEVEL = 3
-_SMALL_BONUS = 0
+_SMALL_BONUS = 3
+"""Levels to add for a change against a prefix. It is small, and gains about a tenth."""
 
 # A large body gets a wider window than its level has, because pages of one site repeat far apart.
 _LARGE = 1 << 20

@@ -134,7 +134,6 @@ def _expect_aliases(rebuild: Rebuild, known: Any) -> cython.int:
 
 @cython.cfunc
 def _kept(built: Built, keep: Any) -> Any:
-    i: cython.Py_ssize_t
     if keep is None:
         return [built.get(i) for i in range(built.count)]
     return {number: built.get(number) for number in keep if 0 <= number < built.count}

@@ -60,7 +60,7 @@ class BlockWriter:
     heaviest: cython.Py_ssize_t
     unswept: cython.Py_ssize_t
     rechecked: cython.longlong
-    """The parts of earlier items that writes have compared; negative once that has been reported."""
+    """The parts of earlier items that writes have compared; negative once that is reported."""
     added: cython.longlong
     """The words that writes have stored, less about those that they only stored again."""
 

@@ -44,7 +44,7 @@ def pack_commit(commit: Commit) -> bytes:
             payload = payload.replace(MAGIC, _ESCAPED_MAGIC)
         frame = pack_frame(COMMIT, payload, prefix=SIGNATURE)
         edges = frame[1 : MAX_HEADER_SIZE + 8] + frame[-8:]
-        if not any([signature in edges for signature in SIGNATURES]):
+        if not any(signature in edges for signature in SIGNATURES):
             return frame
         fields.append(None)  # A checksum spells a signature; a spare field changes it.
 

@@ -7,6 +7,8 @@ from itertools import accumulate, pairwise
 from typing import Any
 from uuid import UUID
 
+import cython
+
 from graphexport.codec.decode.decoder import decode_block
 from graphexport.codec.encode.values import encode_value
 from graphexport.errors import FormatError
@@ -48,9 +50,10 @@ def unpack_table(data: bytes | None, types: Sequence[Cells], limits: Limits) -> 
     columns: list[list[Any]] = [[] for _ in types]
     if data is None:
         return columns
-    roots = decode_block(data, RecordsOnly(), limits)[0]
+    roots: list[Any] = decode_block(data, Classes(records_only=True), limits)[0]
     if len(roots) != 1 or type(roots[0]) is not list or len(roots[0]) > len(types):
         raise FormatError(f"a table must have at most {len(types)} columns")
+    number: cython.Py_ssize_t
     for number, column in enumerate(roots[0]):
         if column is None:
             continue

@@ -97,7 +97,6 @@ class Delta:
 
     def homes(self, wanted: dict[int, Any], offset: int) -> dict[int, int]:
         """By id, the label that each of these new nodes now has in this page, if it is in it."""
-        pair: Pair
         stayed = [
             pair for pair in self._pairing.pairs if not pair.level and id_of(pair.node) in wanted
         ]

@@ -9,7 +9,7 @@ cdef class Pair:
     cdef readonly bint owns  # no other node may take the place of `old`
     cdef readonly bint has_changed  # in its own parts
     cdef readonly bint is_edited  # `old` itself is to change
-    cdef int level
+    cdef readonly int level
     cdef Py_ssize_t number
     cdef Py_ssize_t root  # the first root that reaches it
     cdef Py_ssize_t holder

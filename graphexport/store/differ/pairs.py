@@ -36,9 +36,15 @@ _pointer = cython.declare(object, Pointer)
 @cython.final
 @cython.cclass
 class Pair:
-    @property
-    def stays(self) -> bool:
-        return self.level == _SAME or self.is_edited
+    """A new node, and the stored one that it is compared with."""
+
+    def __cinit__(self) -> None:
+        self.node: Any = None
+        self.old: Any = None
+        self.owns = self.has_changed = self.is_edited = False
+        self.level = self.number = self.root = 0
+        self.holder = -1
+        self.other_holders: list[int] | None = None
 
 
 @cython.final
@@ -47,8 +53,10 @@ class Pairing:
     """Add the roots, then `spread`, then `settle`. Both graphs must outlive this."""
 
     def __init__(self, taken: set[int], bound: dict[int, Any], pointers: dict[int, int]) -> None:
-        """`taken` are the stored nodes that belong to others, by id. The rest are by new nodes' ids:
-        `bound` has the stored node that one must be, or None; `pointers` its place in a graph.
+        """`taken` has the ids of the stored nodes that belong to others.
+
+        By a new node's id, `bound` has the stored node that it must be, or None if the page lacks
+        that; and `pointers` has its place in a graph.
         """
         self.taken, self.bound, self.pointers = taken, bound, pointers
         self.pairs: list[Pair] = []
@@ -90,7 +98,7 @@ class Pairing:
     @cython.ccall
     def differs(self, node: object, old: object) -> cython.bint:
         """Whether it does in more than which nodes it shares with other items."""
-        pair: Pair = self.by_id.get(id_of(node))
+        pair: Pair | None = self.by_id.get(id_of(node))
         if pair is not None and pair.old is old:
             return pair.level == _DIFFERS
         return not self.meet(node, old, None)
@@ -106,7 +114,7 @@ class Pairing:
         if not is_node(node):
             return same_value(node, old)
         name = id_of(node)
-        pair: Pair = self.by_id.get(name)
+        pair: Pair | None = self.by_id.get(name)
         if pair is None:
             if self.bound and name in self.bound:
                 return old is not None and self.bound[name] is old
@@ -133,7 +141,7 @@ class Pairing:
             return str(address)
         if not is_node(node):
             return _anchor(node)
-        pair: Pair = self.by_id.get(id_of(node))
+        pair: Pair | None = self.by_id.get(id_of(node))
         old = self.bound.get(id_of(node)) if pair is None else pair.old
         return None if old is None else id_of(old)
 
@@ -166,7 +174,7 @@ class Pairing:
             if _replaces(self, node, i, old, at, place):
                 steps[step + 1] += 1
                 at += 1
-        return steps + [kept, len(old) - at, 0] if at < len(old) else steps
+        return [*steps, kept, len(old) - at, 0] if at < len(old) else steps
 
 
 @cython.cfunc
@@ -191,7 +199,7 @@ def can_derive(node: object, old: object) -> cython.bint:
 @cython.cfunc
 def _new_pair(pairing: Pairing, node: object, old: object, holder: Pair | None) -> Pair:
     pair: Pair = Pair.__new__(Pair)
-    pair.node, pair.old, pair.number, pair.holder = node, old, len(pairing.pairs), -1
+    pair.node, pair.old, pair.number = node, old, len(pairing.pairs)
     pair.root = pair.number if holder is None else holder.root
     before: cython.Py_ssize_t = len(pairing.taken)
     pairing.taken.add(id_of(old))
@@ -218,7 +226,8 @@ def _raise(
     if pair.level >= level:
         return 0
     if protected is not None and pair.owns and not pair.level:
-        pair.is_edited = id_of(pair.old) not in protected and can_derive(pair.node, pair.old)
+        is_free: cython.bint = id_of(pair.old) not in protected
+        pair.is_edited = bool(is_free and can_derive(pair.node, pair.old))
     pair.level = level
     if not pair.is_edited:
         rising.append(pair)
@@ -299,9 +308,9 @@ def _resumes(
     holder: Pair,
 ) -> cython.bint:
     """Whether to skip to `place`. One element that has moved far is no reason to."""
-    if place - at > _NEAR and i + 1 < len(node):
-        if place + 1 == len(old) or pairing.anchor(node[i + 1]) != _anchor(old[place + 1]):
-            return False
+    is_far: cython.bint = place - at > _NEAR and i + 1 < len(node)
+    if is_far and (place + 1 == len(old) or pairing.anchor(node[i + 1]) != _anchor(old[place + 1])):
+        return False
     return pairing.meet(node[i], old[place], holder)
 
 
@@ -326,7 +335,6 @@ def _replaces(
 
 @cython.cfunc
 def _places(old: list[Any]) -> dict[Any, int]:
-    at: cython.Py_ssize_t
     return {_anchor(old[at]): at for at in range(len(old) - 1, -1, -1)}
 
 

@@ -72,7 +72,7 @@ def same_value(fresh: object, old: object) -> cython.bint:
     if len(ours) != len(theirs):
         return False
     i: cython.Py_ssize_t
-    for i in range(len(ours)):
+    for i in range(len(ours)):  # noqa: SIM110
         if not same_value(ours[i], theirs[i]):
             return False
     return True

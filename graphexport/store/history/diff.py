@@ -106,7 +106,8 @@ def _compared(
     versions = _items_at(old, {position for _, position, _ in waiting})
     dense, limits = DenseComparison(), old.limits
     for one, position, was_given in waiting:
-        earlier, paths = versions[position], ()
+        earlier = versions[position]
+        paths: tuple[str, ...] = ()
         is_dense = not is_small(one.item, _MOST_PARTS) or not is_small(earlier, _MOST_PARTS)
         if is_dense or encode_value(earlier, 0, limits, False) != encode_value(
             one.item, 0, limits, False

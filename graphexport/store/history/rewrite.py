@@ -18,6 +18,7 @@ from graphexport.store.write.output import Output
 from graphexport.store.write.run import RunWriter
 
 Progress = Callable[[int, float | None], None]
+Writes = Iterator[tuple[Page, list[Entry]]]
 
 
 def rewrite(
@@ -33,21 +34,28 @@ def rewrite(
             file.write(encode_value(value, level, limits, True))
         return
     output = Output(HandleSink(file), limits, level)
-    copied: dict[int, int] = {}
     try:
-        for number, run in enumerate(layout.runs, 1):
-            catalog = Catalog(source, as_of(layout, number), limits)
-            _copy_run(catalog, run, _writes(catalog, run, copied), output, progress)
+        for catalog, run, writes in runs_with_writes(reader):
+            _copy_run(catalog, run, writes, output, progress)
         if not layout.runs:
             RunWriter(output, None, 0).end(None)
     finally:
         output.close()
 
 
+def runs_with_writes(reader: Reader) -> Iterator[tuple[Catalog, RunLayout, Writes]]:
+    """Each run, the catalog as of it, and what it wrote. Use up one run's before the next."""
+    source, limits, layout = reader.catalog.source, reader.catalog.limits, reader.layout
+    copied: dict[int, int] = {}
+    for number, run in enumerate(layout.runs, 1):
+        catalog = Catalog(source, as_of(layout, number), limits)
+        yield catalog, run, _writes(catalog, run, copied)
+
+
 def _copy_run(
     catalog: Catalog,
     run: RunLayout,
-    writes: Iterator[tuple[Page, list[Entry]]],
+    writes: Writes,
     output: Output,
     progress: Progress,
 ) -> None:
@@ -61,12 +69,10 @@ def _copy_run(
                 writer.store(item, key, source, time)
         count += len(entries)
         progress(count, max(page.head, run.offset) / catalog.source.size)
-    writer.end(0 if run.holds_value else run.ended)
+    writer.end(0 if run.holds_value else run.ended, None if catalog.is_damaged else run)
 
 
-def _writes(
-    catalog: Catalog, run: RunLayout, copied: dict[int, int]
-) -> Iterator[tuple[Page, list[Entry]]]:
+def _writes(catalog: Catalog, run: RunLayout, copied: dict[int, int]) -> Writes:
     """The items that the catalog's last run wrote, by page.
 
     `copied` has the last run that each page was copied for. Where damage has taken the runs since,

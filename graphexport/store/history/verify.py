@@ -18,6 +18,7 @@ def verify(
     catalog: Catalog, layout: Layout, progress: Progress = lambda items, fraction: None
 ) -> None:
     """Raise the first fault in the content of a file's sound frames, which a scan has found."""
+    catalog = Catalog(catalog.source, layout, catalog.limits, sums_up=False)
     for page, state in states(catalog, layout):
         if state.slots.changes[-1].notes is not None or page.birth in catalog.sections:
             catalog.provenance(catalog.pages[page.birth], state.slots)

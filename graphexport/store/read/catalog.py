@@ -38,12 +38,15 @@ _HOW_TO_SAVE = {
 
 
 class Catalog:
-    """A file is made of segments: each starts where a writer began without knowing what came before.
+    """A file is made of segments. Each starts where a writer began without knowing the rest.
 
     The next writer that can read the file adopts them all, and it is one segment again.
     """
 
-    def __init__(self, source: Source, layout: Layout, limits: Limits) -> None:
+    def __init__(
+        self, source: Source, layout: Layout, limits: Limits, sums_up: bool = True
+    ) -> None:
+        """Unless `sums_up`, take in the runs that a later directory sums up too."""
         self.source, self.limits = source, limits
         self.is_damaged = bool(layout.damage)
         self.chains = Chains(source, limits, self.is_damaged)
@@ -62,7 +65,8 @@ class Catalog:
         self._sound: dict[int, int] = {}
         """In a damaged file, the page of each frame whose whole chain is intact."""
         self._dead: dict[int, set[int]] = {}
-        runs = layout.runs if self.is_damaged else _not_summed_up(layout.runs)
+        self._sums_up = sums_up and not self.is_damaged
+        runs = _not_summed_up(layout.runs) if self._sums_up else layout.runs
         for is_old, group in groupby(runs, lambda run: isinstance(run, OldRun)):
             if is_old:
                 self._add_section(list(group))  # type: ignore[arg-type]
@@ -144,7 +148,9 @@ class Catalog:
         shift = self._segments[-1][1]
         self.runs = shift + run.number
         self.runs_since_full = 0 if run.has_full_directory else self.runs_since_full + 1
-        for frame, commit in run.commits:
+        # The commits before a full directory may build on runs that were left out.
+        fulls = [at for at, (_, commit) in enumerate(run.commits) if commit.flags & FULL]
+        for frame, commit in run.commits[fulls[-1] if fulls and self._sums_up else 0 :]:
             with locating(frame.offset):
                 self.apply(frame, commit, shift)
 

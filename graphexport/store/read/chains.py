@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import cython
+
 from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.store.changes import Change, from_block, from_commit, resolve_old_aliases
@@ -13,7 +15,13 @@ from graphexport.store.key_tables import FINGERPRINT_SIZE
 from graphexport.wire.frames import VALUE_FRAME
 
 
+@cython.final
+@cython.cclass
 class Chains:
+    source = cython.declare(object, visibility="readonly")
+    limits = cython.declare(object, visibility="readonly")
+    is_damaged = cython.declare(cython.bint, visibility="readonly")
+
     def __init__(self, source: Source, limits: Limits, is_damaged: bool = False) -> None:
         self.source, self.limits, self.is_damaged = source, limits, is_damaged
 
@@ -44,6 +52,7 @@ class Chains:
             raise FormatError("these are not the page's fingerprints", offset=page.fingerprints)
         return bytes(commit.payload)
 
+    @cython.cfunc
     def _read(self, page: Page, offset: int) -> tuple[Change, int | None]:
         """A change, and the offset of the one that it builds on."""
         frame, record = self.source.frame(offset)

@@ -1,5 +1,6 @@
 """Keep the pages that were replayed last."""
 
+from graphexport.store.collector import collector_paused
 from graphexport.store.container.directory import Page
 from graphexport.store.read.chains import Chains
 from graphexport.store.read.replay import PageState
@@ -25,8 +26,9 @@ class Pages:
         changes = self.chains.of(page, state.slots.changes[-1].offset if state else -1)
         if state is None or (changes and changes[0].is_whole):
             state = self.empty()
-        for change in changes:
-            state.apply(change)
+        with collector_paused():
+            for change in changes:
+                state.apply(change)
         while self._states and self._weight + state.weight > self._most_weight:
             self._weight -= self._states.pop(next(iter(self._states)))[1]
         self._states[page.birth] = state, state.weight

@@ -10,6 +10,7 @@ from graphexport.errors import ClassError, FormatError
 from graphexport.limits import MemoryBudget, too_much_memory
 from graphexport.model import Classes
 from graphexport.store.changes import LABEL, POINTER, Change, address, is_plain
+from graphexport.store.collector import collector_paused
 from graphexport.store.container.directory import Page
 from graphexport.store.container.source import locating
 from graphexport.store.read.chains import Chains
@@ -56,7 +57,8 @@ class Pass:
             built = Built(self._decode(changes[0], homes, first), Slots(changes))
         else:
             built = self._replay(changes, [*copies, *homes], first)
-        self._release({*map(label, (*copies, *homes))}, _graphs_in(changes))
+        _release(self._uses, self._held, {*map(label, (*copies, *homes))})
+        _release(self._graph_uses, self._built_graphs, _graphs_in(changes))
         return built
 
     def _plan(self, pages: list[Page]) -> None:
@@ -92,8 +94,9 @@ class Pass:
 
     def _replay(self, changes: list[Change], shared: list[int], first: int) -> Built:
         state = PageState(self._chains.limits, self._chains.source.size)
-        for change in changes:
-            state.apply(change)
+        with collector_paused():
+            for change in changes:
+                state.apply(change)
         nodes = {label(at): node for at in shared if (node := state.node_at(at)) is not None}
         with locating(changes[-1].offset):
             if changes[-1].is_graph and state.pointers:
@@ -157,16 +160,13 @@ class Pass:
             if self._budget.left < 0:
                 raise too_much_memory(self._budget.bound)
 
-    def _release(self, labels: set[bytes], graphs: set[int]) -> None:
-        for counts, held, names in (
-            (self._uses, self._held, labels),
-            (self._graph_uses, self._built_graphs, graphs),
-        ):
-            for name in names:
-                counts[name] -= 1  # type: ignore[index]
-                if counts[name] <= 0:  # type: ignore[index]
-                    del counts[name]  # type: ignore[arg-type]
-                    held.pop(name, None)  # type: ignore[call-overload]
+
+def _release(uses: Counter[Any], held: dict[Any, Any], names: set[Any]) -> None:
+    for name in names:
+        uses[name] -= 1
+        if uses[name] <= 0:
+            del uses[name]
+            held.pop(name, None)
 
 
 def _copies(changes: list[Change]) -> list[int]:

@@ -28,6 +28,7 @@ from graphexport.store.read.chains import Chains
 from graphexport.store.read.lookups import Lookups, Place
 from graphexport.store.read.pages import Pages
 from graphexport.store.read.passes import Built, Pass
+from graphexport.store.version1.section import count_value
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -141,6 +142,9 @@ class Reader:
 
     @property
     def runs(self) -> list[Run]:
+        for run in (run for run in self.layout.runs if run.holds_value and not run.stored):
+            with self.guard:
+                count_value(self._source, run, self._limits)
         return [_describe(number, run) for number, run in enumerate(self.layout.runs, 1)]
 
     def __len__(self) -> int:

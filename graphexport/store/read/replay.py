@@ -199,7 +199,7 @@ def _spliced(steps: list[Any], base: list[Any]) -> list[Any]:
     done: cython.Py_ssize_t = 0
     while at < len(steps):
         counts = steps[at : at + 3]
-        if len(counts) < 3 or not all([type(count) is int and count >= 0 for count in counts]):
+        if len(counts) < 3 or set(map(type, counts)) != {int} or min(counts) < 0:
             raise FormatError("a derived list is invalid")
         keep, drop, add = counts
         if done + keep + drop > len(base) or at + 3 + add > len(steps):

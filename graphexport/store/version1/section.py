@@ -15,7 +15,7 @@ from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.store.container.directory import OLD, Page
 from graphexport.store.container.records import BLOCK, KEYS, LINKED, SEEN, Keys, KeySource, Seen
-from graphexport.store.container.runs import Frame
+from graphexport.store.container.runs import Frame, RunLayout
 from graphexport.store.container.source import Source, check_count, locating
 from graphexport.store.container.tables import (
     INTEGERS,
@@ -55,8 +55,6 @@ class Section:
         self.key = key
         self.pages: list[Page] = []
         self.class_names: set[str] = set()
-        self.lists: set[int] = set()
-        """The offsets of the lone values that are lists."""
         self._ordinals: list[int] = []
         self._bases = [0]
         """The ordinal at which each run starts, and then the total."""
@@ -136,7 +134,7 @@ class Section:
         self._keyed += [number] * (key is not None)
         blocks = [frame for frame in run.frames if frame.kind == BLOCK]
         if run.holds_value:
-            run.stored = self._count_value(run)
+            self.class_names |= count_value(self._source, run, self._limits)
             blocks = [run.frames[0]._replace(rows=run.stored)]
         homes = {frame.first: frame.offset for frame in blocks} if run.linked else None
         for frame in (frame for frame in blocks if frame.rows):
@@ -148,18 +146,6 @@ class Section:
             self.pages.append(page)
             self._ordinals.append(base + frame.first)
         self._bases.append(base + run.stored)
-
-    def _count_value(self, run: OldRun) -> int:
-        """Only decoding a lone value tells how many items it makes."""
-        records = RecordsOnly()
-        with locating(run.offset):
-            payload = self._source.payload(run.offset, run.end)
-            value = decode_block(payload, records, self._limits, lone=True)[0][0]
-        self.class_names |= records.met
-        if type(value) is not list:
-            return 1
-        self.lists.add(run.offset)
-        return len(value)
 
     def _sightings(self, number: int) -> Iterator[tuple[Page, int, Sighting]]:
         run = self._runs[number]
@@ -198,6 +184,15 @@ class Section:
         if type(record) is not cls or record[:2] != (run.start.run, frame.rows):
             raise FormatError("this frame does not match its run's index", offset=frame.offset)
         return record
+
+
+def count_value(source: Source, run: RunLayout, limits: Limits) -> set[str]:
+    """Set how many items a lone value makes, which only decoding tells. Return its class names."""
+    records = RecordsOnly()
+    with locating(run.offset):
+        value = decode_block(source.payload(run.offset, run.end), records, limits, lone=True)[0][0]
+    run.stored = len(value) if type(value) is list else 1
+    return records.met
 
 
 def _birth(page: Page) -> int:

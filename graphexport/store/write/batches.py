@@ -116,4 +116,4 @@ def last_writes(batches: list[Batch], staged: Staged, limits: Limits) -> tuple[A
 def _are_equal(first: Any, second: Any, limits: Limits) -> bool:
     if first is second:
         return True
-    return encode_value(first, 0, limits, False) == encode_value(second, 0, limits, False)  # type: ignore[no-any-return]
+    return encode_value(first, 0, limits, False) == encode_value(second, 0, limits, False)

@@ -202,7 +202,7 @@ class GraphWriter:
 def _differs(pairing: Pairing, state: PageState, root: Root, seed: int | None) -> bool:
     if seed is None or id(root.node) in pairing.edited_roots:
         return True
-    return pairing.differs(root.node, state.items[seed])  # type: ignore[no-any-return]
+    return bool(pairing.differs(root.node, state.items[seed]))
 
 
 def check_handle(handle: int, graph: Page) -> None:

@@ -96,7 +96,7 @@ class Links:
             if position >= 0 and position not in self.items and self._is_last(node, position):
                 self.items[position] = node
                 self.joined.add(position)
-        return reach.refused  # type: ignore[no-any-return]
+        return reach.refused
 
     def _has_two_items(self, members: list[Any]) -> bool:
         count: cython.int = 0

@@ -85,7 +85,7 @@ class Output:
     def add_change(
         self, page: Page | None, change: Change, names: Any = (), parent: int | None = None
     ) -> Page:
-        """Change `page`, or start one. `parent` is the frame to build on, if not its last; or -1 for none."""
+        """Change `page`, or start one. It builds on its last frame, or on `parent` unless -1."""
         offset = self.offset
         birth = page.birth if page else offset
         parent = (page.head if page else -1) if parent is None else parent
@@ -111,8 +111,8 @@ class Output:
         return self.catalog.pages[birth]
 
     def add_fingerprints(self, page: Page, data: bytes) -> None:
-        place = {"page": self.offset - page.birth, "slots": page.slots, "live": page.live}
-        self._append(self._commit(FINGERPRINTS)._replace(parent=0, payload=data, **place), page)
+        commit = self._commit(FINGERPRINTS)._replace(page=self.offset - page.birth, parent=0)
+        self._append(commit._replace(slots=page.slots, live=page.live, payload=data), page)
 
     def add_directory(self) -> None:
         """List every page, which makes the file one segment."""
@@ -155,7 +155,7 @@ class Output:
         self._last = None
 
     def push(self, everything: bool = True) -> None:
-        """Hand the commits to the sink. Unless `everything`, keep a last one that may be amended."""
+        """Hand the commits to the sink. Unless `everything`, keep one that may yet be amended."""
         source, last = self.source, self._last
         keeps = last and (self.is_grouping or (not everything and last[0].size <= _SMALL_FRAME))
         stop = last[0].offset if last and keeps else source.size

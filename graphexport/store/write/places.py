@@ -95,7 +95,7 @@ class KeyIndex:
                 self._load(self._due[-1])
             self._due.pop()
         self._table.reserve()
-        return self._get(key)  # type: ignore[no-any-return]
+        return self._get(key)
 
     def add(self, key: bytes | None, position: cython.longlong) -> None:
         """Give the next position to `key`, or to an item without one."""

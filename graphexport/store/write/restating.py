@@ -17,9 +17,14 @@ FRAME_WEIGHT = 40_000
 # A chain is long once replaying it costs this many times its first frame, and these many frames.
 _LONG = (2, 8)
 _TOO_LONG = (16, 256)
+# A long chain gets a checkpoint once it has added so many times the bytes that one would take.
 _WORTH = 4
-"""A long chain gets a checkpoint if it has added this many times the checkpoint's bytes."""
-_RETRY_EVERY = 32
+_WORTH_IF_LIGHT = 10
+"""Where its changes are so small that the time goes to their frames, which is little in all."""
+_WORTH_IF_SMALL = 1
+"""Where the page's first frame is `_SMALL` times as large as the checkpoint."""
+_SMALL = 8
+_RETRY_EVERY = 16
 
 
 def adopt(output: Output) -> None:
@@ -80,7 +85,10 @@ class Checkpoints:
             change = self._restate(page, state, base)
         size = sum(len(part or b"") for part in (change.payload, change.notes))
         added = sum(one.size for one in changes[1:] if not one.flags & RESTATES)
-        if _WORTH * size <= added or _is_longer(state, *_TOO_LONG):
+        is_light = state.weight < FRAME_WEIGHT * len(changes)
+        worth = _WORTH_IF_LIGHT if is_light else _WORTH
+        worth = _WORTH_IF_SMALL if _SMALL * size <= changes[0].size else worth
+        if worth * size <= added or _is_longer(state, *_TOO_LONG):
             output.add_change(page, change, parent=changes[0].offset if base.items else -1)
 
     def _restate(self, page: Page, state: PageState, base: PageState) -> Change:

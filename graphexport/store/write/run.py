@@ -13,7 +13,9 @@ import cython
 
 from graphexport.codec.encode.blocks import BlockWriter
 from graphexport.errors import StoreError
+from graphexport.store.collector import collector_paused
 from graphexport.store.container.records import KeySource
+from graphexport.store.container.runs import RunLayout
 from graphexport.store.keys import field_of, key_bytes
 from graphexport.store.write.batches import Batch
 from graphexport.store.write.drain import Drain
@@ -108,6 +110,9 @@ class RunWriter:
         self._note_bytes += 0 if data is None else len(data)
         self._has_writes, self._updating = True, False
 
+    def _waiting_are_fresh(self) -> bool:
+        return all(batch.is_fresh for batch in self._drain.waiting)
+
     def is_empty(self) -> bool:
         return not self._has_writes
 
@@ -122,8 +127,11 @@ class RunWriter:
         if self._has_writes:
             self.output.push()
 
-    def end(self, ended: int | None) -> None:
+    def end(self, ended: int | None, original: RunLayout | None = None) -> None:
+        """A copy of a run keeps the counts of its `original`."""
         self._store_waiting(True)
+        if original is not None:
+            self.output.stored, self.output.unchanged = original.stored, original.unchanged
         if self._index is not None:
             self._index.store_fingerprints()
         self.output.end_run(ended)
@@ -196,7 +204,7 @@ class RunWriter:
             return 0
         batch, following, waiting = self._batch, Batch(), self._drain.waiting
         may_be_page = batch.is_fresh and self._links.stubs is None
-        batch.block = self.blocks.finish(may_be_page and all([one.is_fresh for one in waiting]))
+        batch.block = self.blocks.finish(may_be_page and self._waiting_are_fresh())
         self._updating = True
         batch.is_full = is_full
         waiting.append(batch)
@@ -227,6 +235,7 @@ class RunWriter:
         self._check_whole()
         self._links.search(True)
         self._end_batch(False)
-        self._drain.run(is_last)
+        with collector_paused():
+            self._drain.run(is_last)
         self._waiting_weight = self._unseen_weight = 0
         return 0

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import Any
 
 import cython
-from cython.cimports.graphexport.store.differ.pairs import Pair, Pairing
+from cython.cimports.graphexport.store.differ.pairs import Pairing
 
 from graphexport.store.changes import LABEL, Change, address
 from graphexport.store.container.directory import Page
@@ -68,7 +68,7 @@ class Updates:
         self._labels.bind({token: label for token, label in known if label is not None})
 
     def _page_for(self, position: int, last: int, ends: list[int]) -> tuple[Page | None, int, int]:
-        """The page that takes `position`, if any does; its first position; and where it is to end."""
+        """The page that takes `position`, or None; its first position; and where it is to end."""
         places, count = self._places, self._places.count
         # Where a block ended, the new items have had the weight of a page.
         at = bisect_left(ends, count + 1)
@@ -135,7 +135,6 @@ def claims(pairing: Pairing, shared: dict[int, Any], change: Change) -> list[int
     found = [label for _, kind, label in change.mentions if kind == LABEL]
     if shared:
         by_id = {id(node): label for label, node in shared.items()}
-        pair: Pair
         found += [
             by_id[id(pair.old)]
             for pair in pairing.pairs
@@ -158,7 +157,8 @@ def _compare(
     pairing.spread()
     pairing.settle()
     keys, added = [], []
-    counts: cython.Py_ssize_t[2] = [0, 0]  # type: ignore[valid-type]
+    stored: cython.Py_ssize_t = 0
+    unchanged: cython.Py_ssize_t = 0
     for slot, row in rows.items():
         differs: cython.bint = True
         if slot >= len(old):
@@ -170,6 +170,7 @@ def _compare(
             keys.append(None if slot in noted else row.noted)
         else:
             differs = False
-        counts[differs] += row.counts  # type: ignore[index]
+        stored += row.counts and differs
+        unchanged += row.counts and not differs
     delta.append(added)
-    return keys, counts[1], counts[0]  # type: ignore[index]
+    return keys, stored, unchanged

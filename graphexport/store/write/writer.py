@@ -365,7 +365,7 @@ def _check_options(mode: str, key: Key, level: int, flush_after: Any) -> None:
 def _agreed_key(key: KeySource, catalog: Catalog) -> KeySource:
     if key is None:
         return catalog.key
-    if key == catalog.key or any([page.key == key for page in catalog.pages.values()]):
+    if key == catalog.key or any(page.key == key for page in catalog.pages.values()):
         return key
     if catalog.key is None and not catalog.pages:
         return key

@@ -61,7 +61,8 @@ class Tape:
     ) -> cython.Py_ssize_t:
         marks: cython.int = t.FROM_STATE if from_state else 0
         marks |= (t.HAS_HIDDEN if hidden else 0) | (t.SHOWN_AS if shown_as is not None else 0)
-        self.has_marks = self.has_marks or marks != 0
+        if marks:
+            self.has_marks = True
         _define(self, t.DEFINE_CLASS, len(declared))
         _define(self, t.UINT, kind | marks)
         _define_names(self, (name, *declared))
