@@ -1,8 +1,8 @@
 """Change bytes in ways that a parser of tokens and varints may get wrong."""
 
-import msgpack
-
+import graphexport as gx
 from tests.support import assembler as a
+from tests.support.records import TABLES, columns_of, reassemble, table
 
 NUMBERS = [0, 1, 2, 3, 7, 8, 31, 32, 127, 128, 255, 256, 4095, 4096, 65535]
 NUMBERS += [(1 << bits) - less for bits in (31, 32, 55, 56, 61, 62, 63) for less in (0, 1)]
@@ -42,45 +42,50 @@ def mutated(data, others, random):
     return bytes(data)
 
 
-def records_of(data):
-    """An item file as a list of [kind, fields]."""
-    records = []
-    for frame in data.split(a.SIGNATURE)[1:]:
-        header = 1 + next(size for size in range(1, 10) if frame[size] < 0x80) + 4
-        magic = a.SIGNATURE[:3]
-        records.append([frame[:1], msgpack.unpackb(frame[header:-4].replace(magic + b"\0", magic))])
-    return records
-
-
 def mutated_file(records, others, random):
     """A file of these records with one changed, and with valid checksums."""
-    records = [(kind, list(fields)) for kind, fields in records]
+    records = list(records)
     position = random.randrange(len(records))
-    fields = records[position][1]
-    nested = [index for index, field in enumerate(fields) if type(field) is bytes]
-    choice = random.random()
-    if choice < 0.75 and nested:
-        index = random.choice(nested)
-        fields[index] = mutated(fields[index], others, random)
-    elif choice < 0.9:
-        index = random.randrange(len(fields))
-        fields[index] = random.choice([*NUMBERS, None, True, "url", random.choice(others)])
-    elif choice < 0.95:
+    offset, record = records[position]
+    nested = [name for name, field in record._asdict().items() if type(field) is bytes]
+    tables = [name for name in nested if name in TABLES]
+    distances = [abs(offset - other) for other, _ in records]
+    choice, fields = random.random(), {}
+    if choice < 0.35 and tables:
+        name = random.choice(tables)
+        fields[name] = _mutated_table(getattr(record, name), distances, random)
+    elif choice < 0.7 and nested:
+        name = random.choice(nested)
+        fields[name] = mutated(getattr(record, name), others, random)
+    elif choice < 0.76 and hasattr(record, "flags"):
+        fields["flags"] = record.flags ^ 1 << random.randrange(9)
+    elif choice < 0.92:
+        awkward = [*NUMBERS, *distances, None, True, "url", random.choice(others)]
+        fields[random.choice(record._fields)] = random.choice(awkward)
+    elif choice < 0.96:
         del records[position]
     else:
         records.insert(random.randrange(len(records)), records[position])
-    return assemble(records)
+    if fields:
+        records[position] = offset, record._replace(**fields)
+    return reassemble(records)
 
 
-def assemble(records):
-    """An index lists the size of each frame of its run, which is put right here."""
-    frames, start = [], 0
-    for kind, fields in records:
-        start = len(frames) if kind == b"S" else start
-        if kind == b"E" and type(fields[6]) is bytes:
-            index = bytearray(fields[6])
-            for at, frame in zip(range(1, len(index) - 8, 13), frames[start:], strict=False):
-                index[at : at + 8] = len(frame).to_bytes(8, "little")
-            fields = [*fields[:6], bytes(index), *fields[7:]]
-        frames.append(a.record(kind, *fields))
-    return b"".join(frames)
+def _mutated_table(data, distances, random):
+    """A table that still decodes, so that what it says is put to the test."""
+    try:
+        columns = [list(column or ()) for column in columns_of(data)]
+    except gx.GraphExportError:
+        return data
+    columns += [[] for _ in range(random.choice([0, 0, 0, 1, 3]))]
+    at, column = random.getrandbits(8), random.choice(columns)
+    cell = random.choice(random.choice([range(-1, 8), range(8), NUMBERS, distances]))
+    if not column or random.random() < 0.1:
+        column.append(cell)
+    elif random.random() < 0.1:  # Columns of one length stay so.
+        for other in [other for other in columns if len(other) == len(column)]:
+            row = at % len(other)
+            other[row : row + 1] = [other[row]] * (at & 2)
+    else:
+        column[at % len(column)] = cell
+    return table(*[column or None for column in columns])

@@ -19,11 +19,12 @@ import warnings
 from pathlib import Path
 
 from tests.fuzz import seeds
-from tests.fuzz.mutations import mutated, mutated_file, records_of
+from tests.fuzz.mutations import mutated, mutated_file
 from tests.fuzz.targets import check_block, check_file
+from tests.support.records import records_of
 
 FILE_EVERY = 100
-"""An item file takes about as long as thirty blocks."""
+"""An item file takes about as long as fifty blocks."""
 EFFORTS = [2] + [1, 0, 0, 0, 0, 0, 0] * 18
 PATIENCE = 60
 """Seconds of CPU time for 4,096 inputs, after which one is taken to hang."""
@@ -32,7 +33,7 @@ MOST_KEPT = 2000
 _PARTICULARS = re.compile(r"^(export: )?at .*?: |[0-9]+|['\"(].*", re.DOTALL)
 
 
-def fuzz(inputs, seed, watch=lambda suffix, data: None):
+def fuzz(inputs, seed, watch=lambda suffix, data: None, file_every=FILE_EVERY):
     """Try this many inputs, showing each to `watch` first; return how often each outcome came."""
     chance = random.Random(seed)
     valid, found = seeds.blocks(), []
@@ -40,7 +41,7 @@ def fuzz(inputs, seed, watch=lambda suffix, data: None):
         files = [records_of(data) for data in seeds.item_files(Path(folder))]
     outcomes = {}
     for number in range(inputs):
-        if number % FILE_EVERY == 0:
+        if number % file_every == 0:
             data = mutated_file(chance.choice(files), valid, chance)
             watch(b"gx", data)
             outcome = "file read" if check_file(data, chance.getrandbits(8)) == "read" else "file"
@@ -59,7 +60,7 @@ def fuzz(inputs, seed, watch=lambda suffix, data: None):
     return outcomes
 
 
-def _run_watched(inputs, seed, latest):
+def _run_watched(inputs, seed, file_every, latest):
     tried = 0
 
     def watch(suffix, data):
@@ -74,7 +75,7 @@ def _run_watched(inputs, seed, latest):
     faulthandler.enable()
     warnings.simplefilter("error")
     start = time.process_time()
-    outcomes = fuzz(inputs, seed, watch)
+    outcomes = fuzz(inputs, seed, watch, file_every)
     seconds = time.process_time() - start
     files = outcomes.pop("file", 0) + outcomes.pop("file read", 0)
     print(
@@ -85,11 +86,11 @@ def _run_watched(inputs, seed, latest):
     )
 
 
-def _start(inputs, seed, latest):
+def _start(inputs, seed, file_every, latest):
     if child := os.fork():
         return child
     try:
-        _run_watched(inputs, seed, latest)
+        _run_watched(inputs, seed, file_every, latest)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -102,11 +103,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, default=Path("build"), help="folder for a fault")
     parser.add_argument("--jobs", type=int, default=1, help="processes, with consecutive seeds")
+    parser.add_argument("--file-every", type=int, default=FILE_EVERY, help="1 for item files alone")
     options = parser.parse_args()
     inputs, children = -(-options.inputs // options.jobs), {}
     for seed in range(options.seed, options.seed + options.jobs):
         latest = mmap.mmap(-1, 1 << 20)
-        children[_start(inputs, seed, latest)] = latest
+        children[_start(inputs, seed, options.file_every, latest)] = latest
     while children:
         child, status = os.wait()
         latest = children.pop(child)

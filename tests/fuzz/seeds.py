@@ -18,6 +18,8 @@ import graphexport as gx
 from graphexport.codec.encode.values import encode_value
 from tests.support import assembler as a
 from tests.support import items
+from tests.support.histories import HISTORIES
+from tests.support.item_files import small_pages
 from tests.support.items import Access, Colour, Frozen, FrozenData, Loose, Model, Node, Page, Point
 
 NOON = dt.datetime(2026, 5, 1, 12, tzinfo=dt.UTC)
@@ -168,20 +170,17 @@ def blocks():
 
 
 def item_files(folder):
-    """Files with keys, several runs, provenance and nodes shared between blocks."""
-    path = folder / "seed.gx"
-    brand, options = Node("brand", Hooked([1])), {"level": 0, "clock": lambda: 1e9}
-    for version in (0, 1):
-        with gx.open(path, "a", key="url", run_id=version, **options) as out:
-            for number in range(3):
-                out.write({"url": number, "price": version * number, "brand": brand}, "a", NOON)
-                if number == 1:
-                    out.flush()
-    yield path.read_bytes()
+    """Files of both versions with every kind of frame, and then files with every kind of value."""
+    for name, make in HISTORIES.items():
+        for level in (
+            0,
+            3,
+        ):  # Only the first can be mutated in depth; only the second has prefixes.
+            yield make(folder / f"{name}-{level}.gx", level)
     values = small_values()
     for start in range(0, len(values), 3):
         file = io.BytesIO()
-        with gx.open(file, "w", run_id=start, **options) as out:
+        with small_pages(), gx.open(file, "w", level=0, clock=lambda: 1e9) as out:
             for _ in range(2):
                 out.write_all(values[start : start + 3])
                 out.flush()

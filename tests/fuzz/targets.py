@@ -2,20 +2,24 @@
 
 import gc
 import io
+import tempfile
 from contextlib import suppress
+from pathlib import Path
+from unittest import mock
 
 import graphexport as gx
 from graphexport.codec.decode.decoder import decode_block
 from graphexport.codec.decode.usage import field_bytes
 from graphexport.codec.encode.values import encode_value
 from graphexport.model import Classes
-from graphexport.store.history.rewrite import rewrite
-from graphexport.store.history.verify import verify
 from tests.fuzz.seeds import TYPES
 from tests.support.isomorphism import difference
+from tests.support.uses import USES, append
 
 LIMITS = gx.Limits(values=20_000, hash_work=20_000)
 """Low, so that an input which merely expands costs little time."""
+
+FILE_WAYS = 2 * len(USES) + 2
 
 _READERS = [Classes(TYPES, "record"), Classes(records_only=True)]
 _DECODER_SLIPS = ("SystemError", "IndexError", "UnboundLocalError", "AssertionError")
@@ -50,23 +54,23 @@ def check_block(payload, as_records, effort=2):
 
 def check_file(data, way):
     """Each way to use an item file gives an answer, or an error."""
+    use, partial = divmod(way % FILE_WAYS, 2)
+    options = {"types": TYPES, "unknown": "record", "partial": partial, "limits": LIMITS}
     try:
-        with gx.open(
-            io.BytesIO(data), types=TYPES, unknown="record", partial=way & 1, limits=LIMITS
-        ) as reader:
-            _USES[way // 2 % len(_USES)](reader)
+        if use == len(USES):
+            _append_and_read(data, options)
+        else:
+            with gx.open(io.BytesIO(data), **options) as reader:
+                USES[use](reader)
     except gx.GraphExportError as error:
         return str(error)
     return "read"
 
 
-_USES = [
-    list,
-    lambda reader: list(reader.entries()),
-    lambda reader: [reader[-1:], reader[::2], reader.runs, reader.get(1)],
-    lambda reader: verify(reader.catalog),
-    lambda reader: rewrite(reader, io.BytesIO(), history=True),
-]
+def _append_and_read(data, options):
+    with tempfile.TemporaryDirectory() as folder, mock.patch("os.fsync"):
+        append(path := Path(folder, "items.gx"), data, limits=LIMITS)
+        gx.load(path, **options)
 
 
 def _checked(error):

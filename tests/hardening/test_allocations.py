@@ -15,6 +15,7 @@ from graphexport.codec.encode.blocks import BlockWriter
 from graphexport.model import Classes
 from tests.fuzz import seeds
 from tests.support.capped import capped
+from tests.support.histories import HISTORIES
 from tests.support.isomorphism import assert_isomorphic
 from tests.support.items import TYPES, Frozen, Node
 
@@ -164,7 +165,7 @@ def test_an_item_file_has_exactly_the_writes_that_succeeded(call, key):
                     out.close()
                 reader = gx.open(io.BytesIO(file.getvalue()), types=TYPES, partial=True)
                 assert list(map(gx.dumps, reader)) in ([], [gx.dumps(first)])
-                assert not reader.runs[0].finished and "damaged" not in str(reader.faults)
+                assert not any(run.finished for run in reader.runs) and not reader.layout.damage
             else:
                 items = gx.loads(file.getvalue(), TYPES)
                 assert list(map(gx.dumps, items)) == list(map(gx.dumps, expected)), outcome
@@ -172,9 +173,10 @@ def test_an_item_file_has_exactly_the_writes_that_succeeded(call, key):
     capped(check, 30)
 
 
-def test_reading_an_item_file(tmp_path):
+@pytest.mark.parametrize("history", HISTORIES)
+def test_reading_an_item_file(history, tmp_path):
     def check():
-        data = next(seeds.item_files(tmp_path))
+        data = HISTORIES[history](tmp_path / "items.gx")
         expected = gx.dumps(gx.loads(data, TYPES))
         for _, outcome in attempts(gx.loads, lambda: (data, TYPES)):
             assert isinstance(outcome, Exception) or gx.dumps(outcome) == expected

@@ -14,6 +14,8 @@ from contextlib import suppress
 import pytest
 
 import graphexport as gx
+from graphexport.store.container.tables import RecordsOnly
+from graphexport.store.read.reader import entries_of
 from tests.support.capped import capped
 from tests.support.isomorphism import assert_isomorphic
 from tests.support.items import TYPES, Loose, Model, Node, Page, Slotted
@@ -153,10 +155,10 @@ EXPORTS = [through_dumps, through_writes, through_a_snapshot, through_keys]
 
 
 def as_records(data):
-    """Fails unless every block of the file is sound."""
+    """Fails unless every page of the file is sound."""
     with gx.open(io.BytesIO(data)) as reader:
-        stored = reader.catalog.stored
-        return [item for block in reader.catalog.blocks for item in stored.items(block)]
+        pages = entries_of(reader.catalog, RecordsOnly(), reader.catalog.current)
+        return [entry.item for _, entries in pages for entry in entries]
 
 
 def assert_still_works():

@@ -3,16 +3,20 @@
 import datetime as dt
 import io
 import random
+from contextlib import suppress
 
 import pytest
 
 import graphexport as gx
-from graphexport.store.container.records import Items, pack_table
+from graphexport.store.changes import LABEL
+from graphexport.store.container.records import LINKED
 from tests.hardening import bombs
 from tests.support import assembler as a
+from tests.support import version1
 from tests.support.capped import capped
-from tests.support.item_files import reassemble, records_of, write_run
+from tests.support.crafted import CraftedFile
 from tests.support.items import TYPES, Page
+from tests.support.records import edited, table
 
 LONG = 1_000_000
 DEEP = bombs.nested_tuples(300_000)
@@ -137,16 +141,25 @@ def test_ordinary_keys_cost_nothing_of_the_budget(key, container):
     assert gx.loads(gx.dumps(value, limits=frugal), limits=frugal) == value
 
 
-def test_aliases_that_crowd_a_table_are_refused(tmp_path):
+def test_aliases_that_crowd_a_table_are_refused():
     shared, numbers = ["shared"], bombs.crowding_integers(16)
-    records = records_of(write_run(tmp_path / "a.gx", [shared], [shared]).read_bytes())
-    crowded = pack_table([numbers, [0] * len(numbers), numbers], 0)
-    crafted = [
-        one._replace(aliases=crowded) if type(one) is Items and one.aliases else one
-        for one in records
-    ]
+    crowded = table(numbers, [0] * len(numbers), numbers)
+    crafted = edited(version1.run([shared], [shared], shared=shared), 2, aliases=crowded)
     with pytest.raises(gx.FormatError, match=r"at byte .* collide"):
-        gx.loads(reassemble(crafted))
+        gx.loads(crafted)
+
+
+def test_labels_of_nodes_whose_numbers_would_crowd_a_table_cost_little():
+    file, numbers = CraftedFile(), bombs.crowding_integers(16)
+    for _ in range(10):
+        file.start(a.list_of(), flags=LINKED, mentions=[(n, LABEL, 1, n) for n in numbers])
+    data = file.end()
+
+    def read():
+        with suppress(gx.FormatError):
+            assert gx.loads(data) == [[]] * 10
+
+    capped(read, 20)
 
 
 def refusal(*tokens):

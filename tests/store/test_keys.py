@@ -9,9 +9,9 @@ import zoneinfo
 import pytest
 
 import graphexport as gx
-from graphexport.store import digests
 from graphexport.store.key_tables import fingerprint
 from graphexport.store.keys import key_bytes
+from tests.support.capped import capped
 from tests.support.item_files import NOON, page, write_run
 from tests.support.items import LINKABLE, TYPES, Colour, Node, Point, get
 
@@ -19,15 +19,15 @@ KEYS = ["1", 1, 1.0, True, b"1", ("1",), (1, None), "", "\ud800", -(10**30), 0, 
 KEYS += [NOON, NOON.date(), decimal.Decimal(1), ("a", "b"), ("ab", "")]
 
 
-def test_the_last_write_wins_and_moves_to_the_end(path):
+def test_the_last_write_wins_in_the_place_of_the_first(path):
     write_run(path, [page(1), page(2), page(1, 1), page(3), page(2)], key="url")
-    assert gx.load(path) == [page(2), page(1, 1), page(3)]
-    write_run(path, [page(3), page(2, 1), page(2)])
-    assert gx.load(path) == [page(1, 1), page(3), page(2)]
+    assert gx.load(path) == [page(1, 1), page(2), page(3)]
+    write_run(path, [page(4), page(3, 1), page(2, 1), page(2)])
+    assert gx.load(path) == [page(1, 1), page(2), page(3, 1), page(4)]
 
 
 @pytest.mark.parametrize("key", ["id", lambda item: item["id"]])
-def test_keys_of_each_type_are_exact(path, key):
+def test_keys_of_each_type_are_exact(path, key, either_paging):
     items = [{"id": one, "n": n} for n, one in enumerate(KEYS)]
     write_run(write_run(path, items, key=key), items, key=key)
     with gx.open(path) as reader:
@@ -142,27 +142,24 @@ def test_a_key_need_not_be_stored_in_its_field(path):
         assert next(gx.open(path, unknown="record").entries()).key == getattr(item, field)
 
 
-def test_digests_of_a_dense_graph_cost_little_more_than_the_graph(path, monkeypatch):
-    nodes = [Node(number) for number in range(2000)]
+def test_a_dense_graph_is_known_again_for_little_more_than_its_own_cost(path):
+    nodes = [Node(number) for number in range(20_000)]
     for node in nodes:
         node.link = nodes[node.name - 1]
-    sizes, encode = [], digests.encode_value
 
-    def measured(*arguments):
-        sizes.append(len(data := encode(*arguments)))
-        return data
+    def write_twice():
+        for _ in range(2):
+            with gx.open(path, "a", key="name") as out:
+                out.write_all(nodes)
 
-    monkeypatch.setattr(digests, "encode_value", measured)
-    with path.open("wb") as file, gx.open(file, "w", key="name") as out:
-        out.write_all([*nodes, *[Node("small")] * 100])
-    assert sum(sizes) < 200 * len(gx.dumps(nodes, level=0))
-    assert gx.open(path).runs[0].unchanged > 50
+    capped(write_twice)
+    assert [(run.stored, run.unchanged) for run in gx.open(path).runs] == [(20_000, 0), (0, 20_000)]
 
 
-def test_a_block_that_is_loaded_late_does_not_undo_earlier_writes(path):
-    write_run(path, map(page, range(6)), key="url")
-    write_run(path, [page(0, 1), *map(page, range(1, 6)), page(0)])
-    assert gx.load(path) == [*map(page, range(1, 6)), page(0)]
+def test_a_page_that_is_loaded_late_does_not_undo_earlier_writes(path, either_paging):
+    write_run(path, map(page, range(3)), map(page, range(3, 6)), key="url")
+    write_run(path, [page(0, 1), page(1, 1), *map(page, range(2, 6)), page(0)])
+    assert gx.load(path) == [page(0), page(1, 1), *map(page, range(2, 6))]
 
 
 def test_large_items_that_are_alike_are_all_known_again(path):
@@ -173,7 +170,7 @@ def test_large_items_that_are_alike_are_all_known_again(path):
     assert gx.open(path).runs[1].unchanged == 500
 
 
-def test_keys_with_one_fingerprint_stay_apart(path):
+def test_keys_with_one_fingerprint_stay_apart(path, either_paging):
     seen = {}
     for number in itertools.count():
         other = seen.setdefault(fingerprint(key_bytes(number)), number)
@@ -186,7 +183,7 @@ def test_keys_with_one_fingerprint_stay_apart(path):
         assert [reader.get(other), reader.get(number)] == list(reader)
 
 
-def test_files_may_be_concatenated(path):
+def test_files_may_be_concatenated(path, either_paging):
     second = write_run(path.with_name("b"), [page(2), page(3)], key="url")
     with gx.open(second, "a") as out:
         out.write(page(3), fetched_at=NOON)
@@ -196,9 +193,9 @@ def test_files_may_be_concatenated(path):
     )
     for _ in range(2):
         entries = [(e.item, e.run, e.fetched_at) for e in gx.open(path).entries()]
-        assert entries == [(page(1), 1, None), (page(3), 3, NOON), (page(2, 1), 3, None)]
+        assert entries == [(page(1), 1, None), (page(2, 1), 3, None), (page(3), 3, NOON)]
         write_run(path)
-    assert gx.open(path).catalog.lists_replaced
+    assert not gx.open(path).catalog.needs_adoption
 
 
 def test_a_run_stores_little_more_than_what_changed(path):

@@ -14,11 +14,11 @@ from tests.support.items import TYPES, Node
 
 
 @pytest.fixture
-def expected(path):
+def expected(path, page_per_flush):
     write_run(path, *([page(n) for n in range(k, k + 4)] for k in (0, 4, 8)), key="url")
-    changed = [page(n, 1) for n in (1, 4, 5, 6, 7)]
-    write_run(path, changed)
-    return [page(n) for n in (0, 2, 3, 8, 9, 10, 11)] + changed
+    changed = (1, 4, 5, 6, 7)
+    write_run(path, [page(n, 1) for n in changed])
+    return [page(n, n in changed) for n in range(12)]
 
 
 def test_positions_and_slices_are_those_of_a_list(path, expected):
@@ -48,8 +48,8 @@ def test_a_pipe_and_a_file_at_an_offset(path, expected):
 
 
 def test_parts_pickle_and_cover_the_file(path, expected):
-    parts = pickle.loads(pickle.dumps(gx.open(path).split(4)))
-    assert [len(part) for part in parts] == [7, 5]
+    parts = pickle.loads(pickle.dumps(gx.open(path).split(5)))
+    assert [len(part) for part in parts] == [8, 4]
     assert [item for part in parts for item in part.read(path)] == expected
 
 
@@ -66,7 +66,7 @@ def test_runs_tell_times_and_counts(path):
             gx.open(path, run=number)
 
 
-def test_sharing_crosses_blocks_within_one_pass_only(path):
+def test_sharing_crosses_flushes_within_one_pass_only(path, either_paging):
     brand = Node("brand", [])
     write_run(path, *([Node(n, brand)] for n in range(4)))
     with gx.open(path, types=TYPES) as reader:
@@ -76,15 +76,15 @@ def test_sharing_crosses_blocks_within_one_pass_only(path):
     assert len({id(items[0].link) for items in passes}) == 6
 
 
-def test_sharing_outlasts_the_superseded_block_where_it_began(path):
+def test_sharing_outlasts_the_superseded_item_where_it_began(path, either_paging):
     brand = ["brand"]
     blocks = [[{"id": n % 3, "n": n, "brand": brand}] for n in range(4)]
     items = gx.load(write_run(path, *blocks, key="id"))
-    assert [item["n"] for item in items] == [1, 2, 3]
+    assert [item["n"] for item in items] == [3, 1, 2]
     assert items[0]["brand"] is items[1]["brand"] is items[2]["brand"]
 
 
-def test_a_shared_node_is_let_go_after_its_last_use(path):
+def test_a_shared_node_is_let_go_after_its_last_use(path, page_per_flush):
     brand = Node("brand")
     write_run(path, [Node(0, brand)], [Node(1, brand)], [Node(2)], [Node(3)])
     items = iter(gx.open(path, types=TYPES))
@@ -95,7 +95,7 @@ def test_a_shared_node_is_let_go_after_its_last_use(path):
     assert shared() is None
 
 
-def test_cyclic_items_do_not_pile_up(path):
+def test_cyclic_items_do_not_pile_up(path, page_per_flush):
     def cyclic():
         node = Node("item")
         node.link = node
@@ -118,13 +118,14 @@ def test_a_lookup_reads_a_small_part_of_the_file(path, monkeypatch):
     assert sum(sizes) < path.stat().st_size / 5
 
 
-def test_repeated_lookups_in_a_block_stay_right_and_fresh(path):
+def test_repeated_lookups_in_a_page_stay_right_and_fresh(path):
     brand = ["brand"]
     write_run(path, [Node(n % 30, [n, brand, brand]) for n in range(40)], key="name")
+    expected = [[n, brand, brand] for n in (*range(30, 40), *range(10, 30))]
     with gx.open(path, types=TYPES) as reader:
         for _ in range(2):
-            found = [reader[n] for n in range(30)] + [reader.get(n % 30) for n in range(10, 40)]
-            assert [item.link for item in found] == [[n, brand, brand] for n in range(10, 40)] * 2
+            found = [reader[n] for n in range(30)] + [reader.get(n) for n in range(30)]
+            assert [item.link for item in found] == expected * 2
             for item in found:
                 assert item.link[1] is item.link[2]
                 item.link[1].clear()

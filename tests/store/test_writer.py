@@ -10,9 +10,9 @@ import time
 import pytest
 
 import graphexport as gx
-from graphexport.store import runs
+from tests.support import version1
 from tests.support.isomorphism import assert_isomorphic
-from tests.support.item_files import NOON, frames_of, killed_run, page, read, write_run
+from tests.support.item_files import NOON, killed_run, page, read, write_run
 from tests.support.items import TYPES, Node
 
 
@@ -93,10 +93,10 @@ def test_a_wrong_option_touches_no_file(path, options):
     assert not path.exists()
 
 
-@pytest.mark.parametrize("content", [b'{"a": 1}\n', b"x", b"\x89GX\x02later"])
+@pytest.mark.parametrize("content", [b'{"a": 1}\n', b"x", b"\x89GX\x03later"])
 def test_another_kind_of_file_takes_no_run(path, content):
     path.write_bytes(content)
-    with pytest.raises(gx.FormatError, match=r"not a graphexport file|version 2"):
+    with pytest.raises(gx.FormatError, match=r"not a graphexport file|version 3"):
         gx.open(path, "a")
     assert path.read_bytes() == content
 
@@ -137,9 +137,10 @@ def test_an_interrupted_replacement_keeps_both_files(path):
     assert (gx.load(path), gx.load(f"{path}.partial")) == (["old"], ["new"])
 
 
-def test_a_partial_file_without_items_is_no_obstacle(path):
+@pytest.mark.parametrize("left", [b"", version1.pack([version1.START])], ids=["empty", "a start"])
+def test_a_partial_file_without_items_is_no_obstacle(path, left):
     write_run(path, ["old"])
-    path.with_name("items.gx.partial").write_bytes(killed_run())
+    path.with_name("items.gx.partial").write_bytes(left)
     assert gx.load(write_run(path, ["new"], mode="w")) == ["new"]
 
 
@@ -226,20 +227,6 @@ def test_a_call_from_inside_a_write_is_refused(path):
     assert gx.load(path) == [1]
 
 
-@pytest.mark.parametrize("step", ["pack_table", "pack_record", "Frame"])
-def test_ctrl_c_during_a_flush_loses_nothing(path, monkeypatch, step):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    with gx.open(path, "w") as out:
-        out.write(1, source="one")
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(runs, step, interrupt)
-            out.flush()
-        out.write(2)
-    assert [(e.item, e.source) for e in gx.open(path).entries()] == [(1, "one"), (2, None)]
-
-
 class WriteOnly:
     def __init__(self):
         self.data = b""
@@ -271,12 +258,11 @@ def test_a_text_file_is_refused():
             gx.open(io.StringIO(), mode)
 
 
-def test_append_gives_a_killed_run_its_index(path):
+def test_append_follows_a_killed_run(path):
     whole = killed_run([page(1)], [page(2)], key="url")
     path.write_bytes(whole[:-3])
     write_run(path, [page(1, 1)])
-    names = [frame.name for frame in frames_of(path.read_bytes())]
-    assert names == ["start", "block", "keys", "index"] * 2
+    assert gx.open(path, partial=True).faults == []
     with gx.open(path) as reader:
         assert (list(reader), [run.finished for run in reader.runs]) == (
             [page(1, 1)],

@@ -3,8 +3,11 @@
 import datetime as dt
 import functools
 import io
+from contextlib import contextmanager
+from unittest import mock
 
 import graphexport as gx
+from graphexport.store.write import drain, places
 
 NOON = dt.datetime(2026, 5, 1, 12, tzinfo=dt.UTC)
 
@@ -13,8 +16,18 @@ def page(number, version=0):
     return {"url": f"https://shop.test/{number}", "price": 10 * number + version}
 
 
+@contextmanager
+def small_pages(slots=1):
+    """Writers take a page of this many slots to be full, so that a few items span several."""
+    with (
+        mock.patch.object(places, "FULL_PAGE", slots),
+        mock.patch.object(drain, "FULL_PAGE", slots),
+    ):
+        yield
+
+
 def write_run(path, *blocks, mode="a", **options):
-    """One run, with a block for each list of items."""
+    """One run, with a flush after each list of items."""
     with gx.open(path, mode, **options) as out:
         for items in blocks:
             for item in items:
