@@ -1,13 +1,16 @@
 """graphexport compare"""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from graphexport.cli.common import json_option, limit_options, print_json, progress
-from graphexport.formats import read_value
+from graphexport.formats import open_source
+from graphexport.formats.gx import GxSource
 from graphexport.limits import Limits
 from graphexport.report.compare.comparison import compare
+from graphexport.report.compare.history import compare_history
 from graphexport.report.compare.plot import picture_format
 
 
@@ -35,7 +38,8 @@ def command(
     """Compare sizes and times with JSON, msgpack, CBOR and pickle.
 
     FILE is in any format that convert reads, or - for JSON Lines on stdin. It is read whole.
-    Each row says whether its format gave the same graph back.
+    Each row says whether its format gave the same graph back. For a .gx file with several runs,
+    a second table compares all of them with compressed JSON Lines.
 
     \b
     Example:
@@ -48,15 +52,22 @@ def command(
         raise click.UsageError(str(error)) from None
     options = {"encoding": input_encoding, "project": project}
     given = {name: value for name, value in options.items() if value}
+    history = None
     with progress("Comparing") as show:
-        value = read_value(source, input_format, limits=limits, **given)
-        items = len(value) if type(value) is list else 1
-        comparison = compare(
-            value, level, limits=limits, progress=lambda done, total: show(items, done / total)
-        )
+        with open_source(source, input_format, limits=limits, **given) as opened:
+            opened.watch_memory(holds_all=True)
+            value = opened.value()
+            items = len(value) if type(value) is list else 1
+
+            def advance(done: int, total: int) -> None:
+                show(items, done / total)
+
+            if isinstance(opened, GxSource) and len(opened.reader.runs) > 1:
+                history = compare_history(opened.reader, level or 3, advance)
+        comparison = compare(value, level, limits=limits, progress=advance)
     if as_json:
-        print_json(comparison.as_dict())
+        print_json(comparison.as_dict() | {"history": history and asdict(history)})
     else:
-        click.echo(comparison)
+        click.echo(f"{comparison}\n\n{history}" if history else comparison)
     if plot is not None:
         comparison.plot(plot, title=Path(source).name if Path(source).is_file() else "")

@@ -2,6 +2,7 @@ import json
 import sys
 
 import pytest
+import zstandard
 
 import graphexport as gx
 from tests.report.samples import run, seven, svg_texts
@@ -34,6 +35,62 @@ def test_json_report_from_a_pipe(feed):
 def test_a_gx_file_is_compared_without_its_classes(tmp_path):
     gx.dump(seven(), tmp_path / "seven.gx")
     assert "$id/$ref" in run("compare", tmp_path / "seven.gx").stdout
+
+
+def write_runs(path, runs):
+    for items in runs:
+        with gx.open(path, "a", key="id") as out:
+            out.write_all(items)
+    return path
+
+
+def history_of(path):
+    return json.loads(run("compare", path, "--json").stdout)["history"]
+
+
+def test_a_history_is_compared_with_the_items_that_each_run_wrote(tmp_path):
+    runs = [
+        [{"id": n, "text": f"{n**9:x}", "price": turn * (n % 50 == 0)} for n in ids]
+        for turn, ids in enumerate([range(5000), range(5000), range(100, 4500), []])
+    ]
+    path = write_runs(tmp_path / "shop.gx", runs)
+    texts = [
+        "".join(json.dumps(item, separators=(",", ":")) + "\n" for item in items).encode()
+        for items in runs
+    ]
+    long = zstandard.ZstdCompressionParameters.from_level(3, window_log=27, enable_ldm=True)
+    stream = zstandard.ZstdCompressor(compression_params=long).compressobj()
+    history = history_of(path)
+    assert history == {
+        "runs": 4,
+        "level": 3,
+        "bytes": path.stat().st_size,
+        "bytes_as_files": sum(len(zstandard.compress(text, 3)) for text in texts),
+        "bytes_as_stream": len(stream.compress(b"".join(texts)) + stream.flush()),
+        "note": None,
+    }
+    *_, files, one = run("compare", path).stdout.splitlines()
+    assert files.endswith(f"{history['bytes_as_files'] / history['bytes']:.2f}x smaller")
+    assert one.startswith("one stream (zstd -3 --long=27)")
+
+
+def test_one_run_has_no_history(feed, tmp_path):
+    assert history_of(feed) is history_of(write_runs(tmp_path / "a.gx", [[{"id": 1}]])) is None
+
+
+def test_a_history_of_linked_items_is_one_graph_for_each_run(tmp_path):
+    items = [{"id": number} for number in range(5000)]
+    for item in items:
+        item["all"] = items
+    history = history_of(write_runs(tmp_path / "a.gx", [items, items]))
+    assert "$id/$ref" in history["note"]
+    assert history["bytes"] < history["bytes_as_files"] < 2 * 20 * 5000
+
+
+def test_a_history_that_json_cannot_hold_says_why(tmp_path):
+    path = write_runs(tmp_path / "a.gx", [[{"id": 1, "a": {1: 1, "1": 2}}], [{"id": 1}]])
+    assert history_of(path)["bytes_as_stream"] is None
+    assert "JSON cannot hold run 1" in run("compare", path).stdout
 
 
 def test_plots(feed, tmp_path):

@@ -12,7 +12,7 @@ from graphexport.errors import GraphExportError
 from graphexport.limits import Limits
 from graphexport.report.compare.isolation import PeerError, isolated
 from graphexport.report.compare.peers import PEERS
-from graphexport.report.compare.rows import OURS, Row, milliseconds
+from graphexport.report.compare.rows import OURS, Row, milliseconds, relative_size
 from graphexport.report.compare.trials import Trial, try_ours, try_peer, under_gzip, under_zstd
 from graphexport.report.text import printable, table
 
@@ -53,8 +53,7 @@ class Comparison:
         ours, json = self.row(OURS, packing), self.row("JSON", packing)
         lines = []
         if ours.bytes and json.bytes:
-            ratio = json.bytes / ours.bytes
-            size = f"{ratio:.2f}x smaller" if ratio >= 1 else f"{1 / ratio:.2f}x larger"
+            size = relative_size(ours.bytes, json.bytes)
             level = f" (level {self.level})" if self.level else ""
             lines.append(f"{ours.name} is {size} than {json.name}{level}.")
         rivals = [row for row in self.rows if row.bytes and bool(row.compression) == bool(packing)]

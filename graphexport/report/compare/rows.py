@@ -32,5 +32,9 @@ class Row:
         return "yes" if self.gives_graph_back else f"no: loses {', '.join(self.lost)}"
 
 
+def relative_size(ours: int, theirs: int) -> str:
+    return f"{theirs / ours:.2f}x smaller" if ours <= theirs else f"{ours / theirs:.2f}x larger"
+
+
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:,.{3 if seconds < 1e-4 else 2 if seconds < 0.01 else 1}f}"
