@@ -69,4 +69,4 @@ def command(
 def _roots(reader: Reader, item: int | None) -> list[Any]:
     if item is not None:
         return [item_at(reader, item)]
-    return [reader.value()] if reader.holds_value else list(reader)
+    return [reader.value()] if reader.holds_value else reader[:]

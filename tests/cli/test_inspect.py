@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -41,11 +42,11 @@ def test_runs_classes_and_sharing(shop):
     assert [(r["stored"], r["unchanged"]) for r in report["runs"]] == [(80, 0), (20, 20)]
     assert [(c["name"].split(".")[-1], c["objects"], c["fields"]) for c in report["classes"]] == [
         ("Node", 100, {"name": 100, "link": 100}),
-        ("Slotted", 2, {"name": 2, "link": 2}),
-        ("Colour", 2, {"RED": 2}),
+        ("Slotted", 1, {"name": 1, "link": 1}),
+        ("Colour", 1, {"RED": 1}),
     ]
     assert report["most_shared"][0] == {
-        "references": 80,
+        "references": 100,
         "class": "tests.support.items.Slotted",
         "path": "[0].link[0]",
         "summary": "Slotted(name='acme', link=Colour.RED)",
@@ -58,6 +59,31 @@ def test_every_byte_is_accounted_for(shop):
     assert next(iter(report["field_bytes"])) == "link"
     assert report["field_bytes"]["link"] > 0.8 * shop.stat().st_size
     assert report["other_bytes"] > 0
+
+
+def test_each_run_has_its_bytes(tmp_path):
+    path, sizes = tmp_path / "shop.gx", [0]
+    for changed in range(12):
+        with gx.open(path, "a", key="id") as out:
+            out.write_all({"id": n, "text": f"{n**9:x}", "new": n == changed} for n in range(5000))
+        sizes.append(path.stat().st_size)
+    report = report_on(path)
+    costs = [run["bytes"] for run in report["runs"]]
+    assert costs == [after - before for before, after in pairwise(sizes)]
+    assert (report["pages"], report["changes"]) == (2, 13)
+    lines = run("inspect", path).stdout.splitlines()
+    assert lines[0] == (
+        f"5,000 items, keyed by id, from 12 runs: {sizes[-1]:,} bytes in 13 changes to 2 pages"
+    )
+    assert lines[5].split()[3:] == ["2", "4,998", f"{costs[1]:,}", "finished"]
+
+
+def test_serial_keeps_to_the_limit_on_memory(tmp_path):
+    with gx.open(tmp_path / "a.gx", "w") as out:
+        out.write_all({"id": number} for number in range(40_000))
+    run("cat", tmp_path / "a.gx", "--max-memory", 4_000_000)
+    failure = run("inspect", tmp_path / "a.gx", "--serial", "--max-memory", 4_000_000, status=1)
+    assert "--max-memory" in failure.stderr
 
 
 def test_a_sample_says_so(shop):
@@ -84,8 +110,12 @@ def test_text_from_the_file_cannot_steer_the_terminal():
 
 
 def test_damage_is_an_error_unless_the_intact_part_is_asked_for(shop):
-    shop.write_bytes(shop.read_bytes()[:-5])
+    with gx.open(shop, "a") as out:
+        out.write(Node(100))
+        out.flush()
+        cut = shop.read_bytes()
+    shop.write_bytes(cut)
     assert "intact" in run("inspect", shop, status=1).stderr
     report = report_on(shop, "--partial")
     assert report["faults"]
-    assert not report["runs"][1]["finished"]
+    assert [run["finished"] for run in report["runs"]] == [True, True, False]

@@ -42,7 +42,7 @@ def shop(tmp_path, monkeypatch):
     return Path("shop.gx")
 
 
-CURRENT = [page(2), page(3), page(4), page(1, 1)]
+CURRENT = [page(1, 1), page(2), page(3), page(4)]
 
 
 @pytest.mark.parametrize("command", ["cat", "verify", "recover", "compact", "diff"])
@@ -71,7 +71,7 @@ def test_cat(shop, options, expected):
 
 
 def test_cat_gives_provenance():
-    for options in (["--key", URL[3]], ["--range", "1"]):
+    for options in (["--key", URL[3]], ["--range", "2"]):
         (line,) = lines("cat", "shop.gx", "--provenance", *options)
         assert {"list", 2, NOON.isoformat(), 30} <= set(line.values())
 
@@ -101,20 +101,22 @@ def test_cat_is_quiet_under_head():
 def test_verify_and_recover(shop):
     assert run("verify", "shop.gx").stdout == "shop.gx: ok, 4 items in 2 runs\n"
     assert [one["unchanged"] for one in report("verify", "shop.gx")["runs"]] == [0, 1]
-    block = frames_of(shop.read_bytes())[1]
-    shop.write_bytes(bad := flipped(shop.read_bytes(), block.end - 9))
+    before, intact = shop.read_bytes(), list(gx.open(shop).entries())
+    write_run(shop, [page(5)], [page(2, 1)])
+    frame = frames_of(shop.read_bytes())[len(frames_of(before))]
+    shop.write_bytes(bad := flipped(shop.read_bytes(), frame.end - 9))
     found = report("verify", "shop.gx", status=1)
-    assert (found["ok"], found["items"]) == (False, 3)
-    assert f"at byte {block.offset + 4}" in found["faults"][0]
+    assert (found["ok"], found["items"]) == (False, 4)
+    assert f"at byte {frame.offset + 4}" in found["faults"][0]
     for command in ("cat", "compact", "diff"):
-        assert "3 items are intact" in run(command, "shop.gx", status=1).stderr
-    assert lines("cat", "shop.gx", "--partial") == CURRENT[1:]
+        assert "4 items are intact" in run(command, "shop.gx", status=1).stderr
+    # The last change is sound, but it builds on the damaged one.
+    assert lines("cat", "shop.gx", "--partial") == CURRENT
 
     run("recover", "shop.gx", "shop.gx", status=2)
-    assert report("recover", "shop.gx")["items"] == 3
+    assert report("recover", "shop.gx")["items"] == 4
     run("recover", "shop.gx", status=2)
-    entries = list(gx.open("shop.recovered.gx").entries())
-    assert [(e.item, e.source, e.run) for e in entries] == [(i, "list", 2) for i in CURRENT[1:]]
+    assert list(gx.open("shop.recovered.gx").entries()) == intact
     assert shop.read_bytes() == bad
 
 
@@ -125,12 +127,13 @@ def test_recover_reads_an_interrupted_replacement(name):
     assert gx.load("saved.gx") == [page(7)]
 
 
-def test_compact_keeps_entries_and_drops_old_versions():
+def test_compact_keeps_entries_and_every_run():
     before = list(gx.open("shop.gx").entries())
-    assert report("compact", "shop.gx", "--level", "19")["dropped"] == 1
+    assert report("compact", "shop.gx", "--level", "19")["runs"] == 2
     with gx.open("shop.gx") as reader:
         assert list(reader.entries()) == before
-        assert sum(one.stored for one in reader.runs) == 4
+        assert [(one.stored, one.unchanged) for one in reader.runs] == [(3, 0), (2, 1)]
+    assert lines("cat", "shop.gx", "--run", "1") == [page(1), page(2), page(3)]
     with gx.open("shop.gx", "a"):
         assert "another writer" in run("compact", "shop.gx", status=1).stderr
 
@@ -160,7 +163,7 @@ def test_diff_of_two_runs():
     assert found == {
         "added": [],
         "changed": [],
-        "not_seen": [URL[n] for n in (3, 4, 1)],
+        "not_seen": [URL[n] for n in (1, 3, 4)],
         "unchanged": 1,
     }
     assert "no run 9" in run("diff", "shop.gx", "--runs", "1", "9", status=1).stderr
@@ -169,7 +172,7 @@ def test_diff_of_two_runs():
 def test_diff_of_files_and_runs_without_keys():
     write_run("plain.gx", [page(3, 9), page(2), page(3), page(0)])
     found = report("diff", "shop.gx", "plain.gx")
-    assert found == {"added": [URL[0]], "changed": [], "not_seen": [URL[4], URL[1]], "unchanged": 2}
+    assert found == {"added": [URL[0]], "changed": [], "not_seen": [URL[1], URL[4]], "unchanged": 2}
     write_run("plain.gx", [page(3), page(2, 1)])
     found = report("diff", "plain.gx", "--key", "url")
     assert found["changed"] == [{"key": URL[2], "paths": ["price"]}]

@@ -48,7 +48,7 @@ def inspect(
     graph = Graph(roots, hidden)
     shared = [node for node in graph.nodes if graph.references[id(node)] > 1]
     size = sum(frame.size for frame in reader.frames())
-    by_field, blocks = _field_bytes(reader, limits, hidden)
+    by_field, changes = _field_bytes(reader, limits, hidden)
     return {
         "bytes": size,
         "holds": "value" if reader.holds_value else "items",
@@ -68,7 +68,8 @@ def inspect(
             }
             for node in heapq.nlargest(top, shared, key=lambda node: graph.references[id(node)])
         ],
-        "blocks": blocks,
+        "pages": len(reader.catalog.pages),
+        "changes": changes,
         "field_bytes": dict((+by_field).most_common()),
         "other_bytes": size - by_field.total(),
     }
@@ -114,16 +115,16 @@ def _classes(graph: Graph) -> list[Report]:
 
 
 def _field_bytes(reader: Reader, limits: Limits, hidden: bool) -> tuple[Counter[str], int]:
-    """The bytes that go to each field, and the number of blocks."""
+    """The bytes that go to each field, and the number of changes that hold any."""
     by_field: Counter[str] = Counter()
-    blocks = 0
+    changes = 0
     for payload, size in payloads(reader.catalog, reader.layout):
         shares = field_bytes(payload, limits, hidden)
         shares = {name: share * size // len(payload) for name, share in shares.items()}
         by_field.update(shares)
         by_field[""] += size - sum(shares.values())  # What rounding left over.
-        blocks += 1
-    return by_field, blocks
+        changes += 1
+    return by_field, changes
 
 
 def describe(report: Report, top: int = TOP) -> str:
@@ -151,8 +152,8 @@ def _headline(report: Report) -> str:
         return f"One value{'' if report['items'] == 1 else f', a list of {items},'} in {size}"
     key = report["key"]
     keyed = f", keyed by {printable(key, 40) if type(key) is str else 'its writer'}" if key else ""
-    stored = f"{counted(len(report['runs']), 'run')} and {counted(report['blocks'], 'block')}"
-    return f"{items}{keyed}, in {stored}: {size}"
+    stored = f"{counted(report['changes'], 'change')} to {counted(report['pages'], 'page')}"
+    return f"{items}{keyed}, from {counted(len(report['runs']), 'run')}: {size} in {stored}"
 
 
 def _run_row(run: Report) -> list[str]:
@@ -193,7 +194,7 @@ def _size_rows(report: Report, top: int) -> Iterator[list[str]]:
     if len(sizes) > top:
         rest = sum(islice(sizes.values(), top, None))
         rows.append((f"({counted(len(sizes) - top, 'more field')})", rest))
-    rows.append(("(frames, indexes, provenance)", report["other_bytes"]))
+    rows.append(("(frames, keys, provenance)", report["other_bytes"]))
     for name, size in rows:
         share = size / max(report["bytes"], 1)
         yield [name, f"{size:,}", f"{share:.1%}", "#" * round(40 * share)]
