@@ -13,7 +13,6 @@ from graphexport.cli.item_files import hidden_option, open_items, stored_key
 from graphexport.files.compression import allowed_bytes
 from graphexport.formats import JsonLinesExporter
 from graphexport.limits import Limits
-from graphexport.model.children import is_hidden
 from graphexport.store.read.reader import Reader
 
 
@@ -78,13 +77,8 @@ def command(
         chosen = range(len(reader))[positions or slice(None)]
         exporter.first_position = chosen.start
         if options["provenance"]:
-            for entry in _entries(reader, keys, chosen):
-                item, key, source, fetched_at, last_run, _ = entry
-                if not options["hidden"] and is_hidden(item, reader.key):
-                    key = None
-                exporter.export_item(
-                    item, key=key, source=source, fetched_at=fetched_at, run=last_run
-                )
+            exporter.source_key = reader.key
+            exporter.export_entries(_entries(reader, keys, chosen))
         elif keys:
             exporter.export_items(reader.get(stored_key(reader, key)) for key in keys)
         else:

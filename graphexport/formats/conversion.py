@@ -96,7 +96,7 @@ def convert(
         exporter: Exporter = registry.build(exporter_class, target, writing)
         exporter.takes_keys = writing.get("key") == opened.key_field
         exporter.items_may_share = opened.shares is not False
-        exporter.source_status = status
+        exporter.source_key, exporter.source_status = opened.key_field, status
         is_document = opened.is_document()
         progress = progress or (lambda *_: None)
         with exporter:

@@ -1,12 +1,13 @@
 """`.gx` as one format among the others."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from graphexport.api import dumps
-from graphexport.errors import GraphExportError, OptionError
+from graphexport.errors import ExportError, GraphExportError, OptionError
 from graphexport.files.access import is_private
 from graphexport.files.compression import compression_of
 from graphexport.files.replace import creating
@@ -97,6 +98,7 @@ class GxExporter(Exporter):
     options: Options
     is_text = False
     keeps_provenance = True
+    keeps_hidden = True
 
     def __init__(self, file: Location, **options: Any) -> None:
         super().__init__(file, **options)
@@ -106,6 +108,8 @@ class GxExporter(Exporter):
         self._level = 3 if self.options.level is None else self.options.level
         self._writer: Writer | None = None
         self._is_whole = False
+        self._left_out: ExportError | None = None
+        """Of a value in the linked items that the writer could not store. It stored all else."""
         self._keys: Iterator[Any] = iter(())
         """The given keys of the items in a snapshot, which the writer asks for in order."""
 
@@ -159,11 +163,27 @@ class GxExporter(Exporter):
 
     def write_buffer(self, buffer: list[Any]) -> None:
         if self._writer is not None:
-            self._writer.flush()
+            with suppress(
+                ExportError
+            ):  # If the value is still there at the end, `end` hears of it.
+                self._writer.flush()
 
     def end(self) -> None:
         if not self._is_whole:
-            self.writer.close()
+            writer = self.writer
+            try:
+                writer.close()
+            except ExportError as error:
+                self._left_out = error
+
+    def finish_exporting(self) -> None:
+        super().finish_exporting()
+        error, self._left_out = self._left_out, None
+        if error is not None:
+            self.failed += 1
+            if self.options.on_error is None:
+                raise error
+            self.options.on_error(error)
 
     @property
     def writer(self) -> Writer:
@@ -240,6 +260,6 @@ class GxExporter(Exporter):
         self._flush_if_streaming()
 
     def _flush_if_streaming(self) -> None:
-        """A flush ends a block and waits for the disk, which an atomic export has no use for."""
+        """A flush adds a frame and waits for the disk, which an atomic export has no use for."""
         if self.options.mode == "stream" and not self.options.atomic:
             self.flush()

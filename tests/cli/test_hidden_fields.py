@@ -84,6 +84,31 @@ def test_a_key_in_a_hidden_field_is_hidden(tmp_path):
     assert json.loads(run("cat", old, "--provenance", "--hidden").stdout)["_key"] == SECRET
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.xml", "a.msgpack"])
+def test_convert_writes_no_hidden_key_as_provenance(tmp_path, name):
+    source, target = written(tmp_path / "shop.gx", Excluding(), key="secret"), tmp_path / name
+    run("convert", source, target, "--provenance")
+    assert SECRET.encode() not in target.read_bytes()
+    run("convert", source, target, "--provenance", "--hidden", "--fields", "name")
+    assert SECRET.encode() in target.read_bytes()
+
+
+@pytest.mark.parametrize("arguments", [["a.db"], ["a.gx", "--provenance"]])
+def test_a_target_that_needs_a_hidden_key_must_ask_for_it(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    source = written(tmp_path / "shop.gx", Excluding(), key="secret")
+    assert "'secret' is missing" in run("convert", source, *arguments, status=1).stderr
+    run("convert", source, *arguments, "--hidden")
+
+
+def test_a_hidden_key_is_kept_from_gx_to_gx(tmp_path):
+    source = written(tmp_path / "shop.gx", Excluding(), key="secret")
+    gx.open(target := tmp_path / "a.gx", "w", key="secret").close()
+    run("convert", source, target, "--append")
+    with gx.open(target, unknown="record") as items:
+        assert SECRET in items
+
+
 @pytest.mark.parametrize("item", [Excluding(), Masking(), vault()], ids=name_of)
 def test_compare_counts_a_dropped_field_as_a_loss(tmp_path, item):
     text = run("compare", written(tmp_path / "shop.gx", item), "--json", "--level", 0).stdout

@@ -349,3 +349,17 @@ def test_the_entries_of_an_item_file_can_be_exported(tmp_path):
         out.export_entries(items.entries())
     assert gx.Entry is Entry
     assert [entry.key for entry in read_entries(tmp_path / "b.gx")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("mode", ["buffered", "stream"])
+def test_a_bad_value_among_linked_items_does_not_cost_the_gx_file(tmp_path, mode):
+    gx.dump("old", path := tmp_path / "a.gx")
+    items = []
+    with pytest.raises(gx.ExportError, match="left out"), open_exporter(path, mode=mode) as out:
+        for number in range(5):
+            items.append({"id": number, "all": items})
+            items[0]["bad"] = object() if number > 2 else None
+            out.export_item(items[-1])
+    loaded = gx.load(path)
+    assert (out.exported, out.failed) == (5, 1)
+    assert list(map(id, loaded[0]["all"])) == list(map(id, loaded))

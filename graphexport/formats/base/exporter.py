@@ -21,6 +21,7 @@ from graphexport.formats.base.output import Output
 from graphexport.formats.base.registry import Location, add_format, path_of
 from graphexport.formats.base.selection import MISSING, Selection
 from graphexport.formats.base.source import Source, items_of
+from graphexport.model.children import is_hidden
 from graphexport.store.entry import Entry
 
 
@@ -41,6 +42,9 @@ class Exporter:
 
     keeps_provenance: ClassVar[bool] = False
     """Whether `write_entries` has a use for more than the items."""
+
+    keeps_hidden: ClassVar[bool] = False
+    """Whether the format stores hidden fields, marked as such."""
 
     holds_files: ClassVar[bool] = False
     """Whether the format is for binary files. A source with a `binary` option then gives those."""
@@ -72,6 +76,8 @@ class Exporter:
         self.items_may_share = True
         self.takes_keys = True
         """Whether a key given with an item is the value of this exporter's own key field."""
+        self.source_key: str | bool | None = None
+        """The field that the keys of the given entries come from."""
         self.source_status: Status | None = None
         """Of the file that the items come from. A new file is no more readable than that."""
 
@@ -134,6 +140,9 @@ class Exporter:
 
     def export_entries(self, entries: Iterable[Entry]) -> None:
         self.ensure_started()
+        if self._withholds_hidden_keys():
+            masked = map(self._without_hidden_key, entries)
+            entries = list(masked) if type(entries) is list else masked
         if self._overrides_export_item():
             for item, key, source, fetched_at, run, _ in entries:
                 self.export_item(item, key=key, source=source, fetched_at=fetched_at, run=run)
@@ -313,6 +322,13 @@ class Exporter:
         if self.options.on_error is None or self.lowering.total > self.lowering.allowance:
             raise error from error.__cause__
         self.options.on_error(error)
+
+    def _withholds_hidden_keys(self) -> bool:
+        keeps_marks = self.keeps_hidden and not self.selection.reshapes
+        return isinstance(self.source_key, str) and not (self.options.hidden or keeps_marks)
+
+    def _without_hidden_key(self, entry: Entry) -> Entry:
+        return entry._replace(key=None) if is_hidden(entry.item, self.source_key) else entry
 
     def _overrides_export_item(self) -> bool:
         """A subclass in Scrapy's style does its work there, so it has to be given each item."""
