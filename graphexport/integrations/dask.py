@@ -79,7 +79,7 @@ def read_bag(
 ) -> Bag:
     """The current items of a file, a folder, a glob or a list of these, in order.
 
-    A partition is a series of whole blocks of one file. It ends once it has `partition_items`
+    A partition is a series of whole pages of one file. It ends once it has `partition_items`
     items or `partition_bytes` stored bytes. The other options are those of `gx.open`.
     """
     types = [types] if isinstance(types, type | ModuleType) else list(types or ())
@@ -90,15 +90,15 @@ def read_bag(
             file.reading(limits) as stream,
             Reader(stream, partial=partial, run=run, **options) as items,
         ):
-            blocks = items.split(1)
+            pages = items.split(1)
         # A compressed stream can't seek, so each partition would decompress all of it.
         is_compressed = compression_of(file.path) or infer_compression(file.path)
         bounds = () if is_compressed else (partition_items, partition_bytes)
-        return [bind(_read, file, part, options) for part in _grouped(blocks, *bounds)]
+        return [bind(_read, file, part, options) for part in _grouped(pages, *bounds)]
 
     listed = [urls] if isinstance(urls, str | os.PathLike) else urls
     files = [file for url in listed for file in _find(url, storage_options or {})]
-    with ThreadPoolExecutor(8) as pool:  # Reading an index is mostly waiting for the storage.
+    with ThreadPoolExecutor(8) as pool:  # Reading a directory is mostly waiting for the storage.
         reads = [read for planned in pool.map(plan, files) for read in planned] or [lambda: []]
     name = f"read-gx-{uuid.uuid4().hex}"
     return Bag({(name, number): (read,) for number, read in enumerate(reads)}, name, len(reads))

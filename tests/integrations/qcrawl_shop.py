@@ -22,8 +22,23 @@ class ShopSpider(Spider):
     shape = "plain"
     signal = None
     done = 0
+    count = 0
+    markup = 0
+
+    def catalogue(self):
+        """Each product joins its brand's list just before it is yielded."""
+        brands = [{"name": f"brand {number}", "products": []} for number in range(3)]
+        for number in range(int(self.count)):
+            price = number + int(self.markup) * (number == 7)
+            product = {"url": f"/{number}", "price": price, "brand": brands[number % 3]}
+            product["brand"]["products"].append(product)
+            yield product
 
     async def parse(self, response):
+        if self.shape == "catalogue":
+            for product in self.catalogue():
+                yield product
+            return
         page = self.response_view(response).doc
         for link in page.cssselect("a"):
             yield response.url + link.get("href").lstrip("/")

@@ -4,12 +4,14 @@ import asyncio
 import os
 import signal
 
+import pydantic
 import scrapy
 from scrapy.exceptions import DropItem
 
 
 class Brand(scrapy.Item):
     name = scrapy.Field(serializer=str.upper)
+    products = scrapy.Field()
 
 
 class Product(scrapy.Item):
@@ -20,6 +22,11 @@ class Product(scrapy.Item):
     brand = scrapy.Field()
     variants = scrapy.Field()
     others = scrapy.Field()
+
+
+class Seller(pydantic.BaseModel):
+    name: str = "eve"
+    token: str = pydantic.Field("SECRET", exclude=True)
 
 
 class DropThree:
@@ -33,12 +40,15 @@ class ShopSpider(scrapy.Spider):
     name = "shop"
     shape = "cyclic"
     markup = 0
+    count = 0
 
     async def start(self):
         self.brand, self.products = Brand(name="acme"), []
         if self.shape == "early":
             yield {"url": "known beforehand"}
-        if self.shape != "empty":
+        if self.shape == "catalogue":
+            yield scrapy.Request(os.environ["SITE"], self.catalogue)
+        elif self.shape != "empty":
             yield scrapy.Request(os.environ["SITE"], self.index)
 
     async def index(self, response):
@@ -46,6 +56,16 @@ class ShopSpider(scrapy.Spider):
             yield request
         if self.shape == "killed":
             yield response.follow("/7", self.die, priority=-1)
+
+    async def catalogue(self, response):
+        """Each product joins its brand's list just before it is yielded."""
+        brands = [Brand(name=f"brand {number}", products=[]) for number in range(3)]
+        seller = Seller()
+        for number in range(int(self.count)):
+            product = Product(url=f"/{number}", name=f"Café {number}", brand=brands[number % 3])
+            product.update(price=number + int(self.markup) * (number == 7), others=seller)
+            product["brand"]["products"].append(product)
+            yield product
 
     async def die(self, response):
         await asyncio.sleep(0.5)
@@ -59,6 +79,10 @@ class ShopSpider(scrapy.Spider):
         if self.shape == "dense":
             self.products.append(product)
             product["others"] = self.products
+        if self.shape.startswith("linked"):
+            self.brand.setdefault("products", []).append(product)
+        if self.shape == "linked and bad" and len(self.brand["products"]) == 6:
+            self.brand["products"].append(object())
         if self.shape == "bad" and number == 2:
             product["others"] = [object()]
         yield product

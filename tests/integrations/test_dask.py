@@ -110,7 +110,7 @@ def test_cyclic_dicts_reach_the_client(on_cluster, tmp_path):
 
 
 def fail_once(flag, how, number):
-    """Fails in the second block of a partition, when some of its draft is written."""
+    """Fails in the second page of a partition, when some of its draft is written."""
     if number == 15_000 and not flag.exists():
         flag.touch()
         if how == "kill":
@@ -206,11 +206,37 @@ def test_written_parts_take_a_key(tmp_path):
 
 def test_partitions_end_by_items_or_by_bytes(tmp_path):
     with gx.open(tmp_path / "a.gx", "w") as out:
-        for _ in range(12):
-            out.write(os.urandom(1000))
+        out.write_all(os.urandom(10) for _ in range(12 * 4096))
+    bounds = [{}, {"partition_items": 5 * 4096}, {"partition_bytes": 60_000}]
+    assert [read_bag(tmp_path, **bound).npartitions for bound in bounds] == [2, 3, 6]
+
+
+def test_partitions_of_a_slow_crawl_end_by_bytes(tmp_path):
+    with gx.open(tmp_path / "a.gx", "w") as out:
+        for _ in range(24):
+            out.write(os.urandom(1 << 20))
             out.flush()
-    bounds = [{}, {"partition_items": 5}, {"partition_bytes": 2000}]
-    assert [read_bag(tmp_path, **bound).npartitions for bound in bounds] == [1, 3, 6]
+    assert max(read_bag(tmp_path).map_partitions(lambda items: [len(items)]).compute()) <= 9
+
+
+def test_back_linked_items_are_read_in_parts(on_cluster, tmp_path):
+    for markup in 0, 1:
+        brand = {"products": []}
+        with gx.open(tmp_path / "shop.gx", "a", key="number") as out:
+            for number in range(10_000):
+                brand["products"].append({"number": number, "price": markup * (number == 7)})
+                brand["products"][-1]["brand"] = brand
+                out.write(brand["products"][-1])
+
+    def check(products):
+        listed = products[0]["brand"]["products"]
+        is_linked = all(listed[product["number"]] is product for product in products)
+        return [(len(products), len(listed), listed[7]["price"], is_linked)]
+
+    bag = read_bag(tmp_path / "shop.gx", partition_items=1)
+    counts, *facts = zip(*bag.map_partitions(check).compute(), strict=True)
+    assert (len(counts), sum(counts)) == (3, 10_000)
+    assert list(map(set, facts)) == [{10_000}, {1}, {True}]
 
 
 def test_many_files_of_each_kind(tmp_path):

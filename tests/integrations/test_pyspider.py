@@ -65,6 +65,24 @@ def test_runs_are_merged_with_their_keys_and_provenance(folder):
     assert sorted(times := [entry.fetched_at for entry in entries]) == times
 
 
+def test_a_back_linked_result_is_one_graph_and_reruns_do_not_pile_up(folder):
+    def result(number, markup):
+        brand = {"name": f"brand {number}", "products": []}
+        brand["products"] += ({"price": price + markup, "brand": brand} for price in range(5))
+        return brand
+
+    worker, path, sizes = GraphResultWorker(None, None), folder / "shop.gx", []
+    worker.merge_bytes = 1
+    for markup in range(8):
+        for number in range(50):
+            worker.on_result(task(number), result(number, markup * (number == 7)))
+            sizes.append(path.stat().st_size)
+    assert max(sizes[-100:]) < 1.2 * max(sizes[50:150])
+    with gx.open(path) as items:
+        assert (len(items), items.get("id7")["products"][0]["price"]) == (50, 7)
+        assert all(product["brand"] is brand for brand in items for product in brand["products"])
+
+
 def work(inqueue):
     worker = GraphResultWorker(resultdb=None, inqueue=inqueue)
     worker.merge_bytes = 2000

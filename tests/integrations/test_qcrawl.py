@@ -50,6 +50,23 @@ def test_cycles_keys_and_a_bad_item(crawl, tmp_path, site):
         assert item["variants"][0]["of"] is item
 
 
+def test_back_linked_items_are_one_graph_and_a_rerun_stores_the_new_price(crawl, tmp_path):
+    path, sizes = tmp_path / "shop.gx", []
+    settings = {"shape": "catalogue", "GRAPHEXPORT_KEY": "url", "GRAPHEXPORT_ONLY": "true"}
+    for markup in 0, 10:
+        assert "ERROR" not in crawl(count=3000, markup=markup, **settings).log
+        sizes.append(path.stat().st_size)
+        products = gx.load(path)
+        assert (len(products), products[7]["price"]) == (3000, 7 + markup)
+        for number in range(3):
+            listed = products[number]["brand"]["products"]
+            assert list(map(id, listed)) == list(map(id, products[number::3]))
+    assert sizes[0] < 30 * 3000
+    assert sizes[1] - sizes[0] < 600
+    with gx.open(path) as items:
+        assert [(run.stored, run.unchanged) for run in items.runs] == [(3000, 0), (1, 2999)]
+
+
 def test_another_format_with_provenance_columns(crawl, tmp_path):
     options = json.dumps({"provenance": True})
     done = crawl(GRAPHEXPORT_PATH="out/a.csv", GRAPHEXPORT_OPTIONS=options, GRAPHEXPORT_ONLY="true")

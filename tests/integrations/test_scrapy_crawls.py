@@ -3,7 +3,9 @@
 import datetime as dt
 import gzip
 import json
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +120,83 @@ def test_snapshot_keeps_links_made_after_the_yield(crawl, tmp_path):
     check_graph(products)
     assert all(product["others"] is products[0]["others"] for product in products)
     assert set(map(id, products[0]["others"])) == set(map(id, products))
+
+
+def check_catalogue(products, count):
+    assert len(products) == count
+    brands = {id(product["brand"]): product["brand"] for product in products}.values()
+    assert sorted(brand["name"] for brand in brands) == ["BRAND 0", "BRAND 1", "BRAND 2"]
+    listed = [product for brand in brands for product in brand["products"]]
+    assert sorted(map(id, listed)) == sorted(map(id, products))
+    assert all(product["price"].startswith("$") for product in products)
+
+
+@pytest.fixture(scope="module")
+def catalogues(crawl, tmp_path_factory):
+    """For each size, a folder: a plain feed, one with chosen fields, and the pipeline's file."""
+    feeds = {"feed.gx": {"format": "gx"}}
+    feeds["chosen.gx"] = {"format": "gx", "fields": ["url", "price", "brand"]}
+    folders = {count: tmp_path_factory.mktemp("catalogue") for count in (300, 1500)}
+    for count, folder in folders.items():
+        settings = {"FEEDS": feeds, "ITEM_PIPELINES": PIPELINE, "GRAPHEXPORT_KEY": "url"}
+        log = crawl(folder, "-a", "shape=catalogue", "-a", f"count={count}", **settings).log
+        assert "ERROR" not in log
+        assert "large shared node" not in log
+    return folders
+
+
+@pytest.mark.parametrize("name", ["feed.gx", "chosen.gx", "shop.gx"])
+def test_back_linked_items_are_one_graph_of_linear_size(catalogues, name):
+    for count, folder in catalogues.items():
+        check_catalogue(load(folder / name), count)
+    small, large = ((folder / name).stat().st_size for folder in catalogues.values())
+    assert large < 6 * small
+    assert large < 30 * 1500
+
+
+def test_back_links_show_no_field_that_is_left_out(catalogues):
+    folder = catalogues[300]
+    assert {tuple(product) for product in load(folder / "chosen.gx")} == {("url", "price", "brand")}
+    for name in "feed.gx", "shop.gx":
+        with pytest.warns(UserWarning, match="left out token"):
+            gx.convert(folder / name, folder / "a.json", refs=True)
+        text = (folder / "a.json").read_text()
+        assert ("eve" in text, "SECRET" in text) == (True, False)
+
+
+def test_a_rerun_keeps_one_graph_and_stores_the_new_price(crawl, catalogues, tmp_path):
+    path = Path(shutil.copy(catalogues[1500] / "shop.gx", tmp_path))
+    before = path.stat().st_size
+    arguments = ["-a", "shape=catalogue", "-a", "count=1500", "-a", "markup=10"]
+    crawl(tmp_path, *arguments, ITEM_PIPELINES=PIPELINE)
+    assert path.stat().st_size - before < 600
+    check_catalogue(load(path), 1500)
+    with gx.open(path, types=[scrapy_shop]) as items:
+        assert [(run.stored, run.unchanged) for run in items.runs] == [(1500, 0), (1, 1499)]
+        assert items.get("/7")["price"] == "$17"
+    with gx.open(path, types=[scrapy_shop], run=1) as items:
+        check_catalogue(items[:], 1500)
+        assert items.get("/7")["price"] == "$7"
+
+
+def test_a_keyed_feed_that_is_crawled_again_keeps_one_graph(crawl, tmp_path):
+    feeds = {"a.gx": {"format": "gx", "item_export_kwargs": {"key": "url"}}}
+    for markup in 0, 10:
+        crawl(tmp_path, "-a", "shape=linked", "-a", f"markup={markup}", FEEDS=feeds)
+    products = load(tmp_path / "a.gx")
+    assert [product["price"] for product in products] == ["$10", "$1", "$2", "$3", "$4", "$5"]
+    assert all(product["brand"] is products[0]["brand"] for product in products)
+    assert set(map(id, products[0]["brand"]["products"])) == set(map(id, products))
+
+
+def test_a_bad_value_among_linked_items_costs_only_itself(crawl, tmp_path):
+    settings = {"ITEM_PIPELINES": PIPELINE, "CONCURRENT_REQUESTS": 1}
+    done = crawl(tmp_path, "-O", "a.gx", "-a", "shape=linked and bad", **settings)
+    assert "Stored gx feed (6 items)" in done.log
+    assert "'graphexport/failed_count': 2" in done.log
+    for name in "a.gx", "shop.gx":
+        check_graph(products := load(tmp_path / name))
+        assert "not stored" in products[0]["brand"]["products"][-1]
 
 
 def test_a_run_follows_a_killed_one(crawl, tmp_path):

@@ -1,9 +1,11 @@
 """The exporter and the log formatter, called as Scrapy calls them."""
 
 import dataclasses
+import gc
 import io
 import json
 import warnings
+import weakref
 
 import attrs
 import pydantic
@@ -15,7 +17,8 @@ from scrapy.exporters import JsonLinesItemExporter
 from scrapy.logformatter import LogFormatter
 
 import graphexport as gx
-from graphexport.integrations.scrapy import GraphItemExporter, GraphLogFormatter
+from graphexport.integrations.scrapy import GraphItemExporter, GraphLogFormatter, logs, rows
+from graphexport.model.children import children
 
 MASKED = {"serializer": lambda secret: "*" * len(secret)}
 
@@ -133,6 +136,48 @@ def test_in_a_snapshot_a_link_to_another_item_leads_to_its_row():
     assert second["link"] is first
 
 
+def back_linked(cls, count):
+    brands = [{"products": []} for _ in range(3)]
+    for number in range(count):
+        item = cls(name=str(number), secret="abc", link=brands[number % 3])
+        brands[number % 3]["products"].append(item)
+        yield item
+
+
+@pytest.mark.parametrize("cls", KINDS)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"fields_to_export": ["name", "link"]}, {"fields_to_export": {"link": "link"}}],
+)
+def test_back_linked_items_are_one_graph(cls, options):
+    with warnings.catch_warnings(action="error"):
+        loaded = through(back_linked(cls, 6000), **options)
+    for number in range(3):
+        products = ItemAdapter(loaded[number])["link"]["products"]
+        assert list(map(id, products)) == list(map(id, loaded[number::3]))
+    assert ("secret" in ItemAdapter(loaded[0])) == (not options)
+
+
+def test_chosen_fields_do_not_shorten_a_nested_item_that_is_not_linked():
+    brand = Page(name="brand", secret="abc", link=[])
+    brand["link"].append(brand)
+    _, product = through([brand, {"link": brand}], fields_to_export=["link"])
+    assert product["link"]["name"] == "brand"
+
+
+def test_the_search_for_linked_rows_holds_only_recent_cyclic_items(monkeypatch):
+    monkeypatch.setattr(rows, "_MOST_CANDIDATES", 10)
+    linked, alive = rows.LinkedRows({}), []
+    for number in range(100):
+        item = Page(link=[])
+        item["link"].append(item if number < 50 else None)
+        alive.append(weakref.ref(item))
+        assert not linked.add(item, dict(item))
+    del item
+    gc.collect()
+    assert [number for number in range(100) if alive[number]()] == list(range(40, 50))
+
+
 def test_a_serializer_is_given_the_value_as_the_spider_made_it():
     class Outer(scrapy.Item):
         page = scrapy.Field(serializer=lambda page: page["secret"][0])
@@ -235,3 +280,11 @@ def test_a_graph_is_logged_briefly(cls, shape):
     for message in messages(GraphLogFormatter(), items[0]):
         assert "'item 0'" in message
         assert len(message) < 500
+
+
+def test_logging_a_back_linked_item_does_not_visit_the_others(monkeypatch):
+    *_, item = back_linked(Page, 3000)
+    visited = []
+    monkeypatch.setattr(logs, "children", lambda node: visited.append(node) or children(node))
+    assert not logs.is_printable(item)
+    assert len(visited) < 10

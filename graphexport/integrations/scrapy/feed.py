@@ -8,8 +8,9 @@ from typing import IO, Any, Self
 from scrapy.crawler import Crawler
 from scrapy.exporters import BaseItemExporter
 
+from graphexport.errors import ExportError
 from graphexport.integrations.scrapy.logs import brief, is_printable
-from graphexport.integrations.scrapy.rows import Rows
+from graphexport.integrations.scrapy.rows import LinkedRows, Rows
 from graphexport.store.write.writer import FLUSH_AFTER, Key, Writer
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class GraphItemExporter(BaseItemExporter):
         self._options: dict[str, Any] = {"key": key, "level": level, "flush_after": flush_after}
         self._held: list[Any] | None = [] if snapshot else None
         self._stand_ins: dict[int, Any] = {}
+        self._linked_rows = LinkedRows(self._stand_ins)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, file: IO[bytes], **options: Any) -> Self:
@@ -57,18 +59,20 @@ class GraphItemExporter(BaseItemExporter):
             self._held.append(item)
             return
         try:
-            self.writer.write(self._row(item))
+            self._write(item)
         except Exception as error:
             # Scrapy would add the item's repr to the error, which for a graph may never end.
             if self.crawler is None or is_printable(item):
                 raise
             self._report(error, item)
-        finally:
-            self._stand_ins.clear()
 
     def finish_exporting(self) -> None:
         with self.writer:
             faults = self._write_held(self._held) if self._held else []
+            try:
+                self.writer.close()
+            except ExportError as left_out:  # The file is complete, but for one value.
+                faults.append((left_out, None))
         # In a crawl, an exception here would keep the whole feed from being stored.
         for error, item in faults:
             self._report(error, item)
@@ -84,8 +88,19 @@ class GraphItemExporter(BaseItemExporter):
         """Made late, since a subclass may set `fields_to_export` after this `__init__`."""
         return Rows(self, type(self).serialize_field is not GraphItemExporter.serialize_field)
 
+    def _write(self, item: Any) -> None:
+        row = self._rows.of(item)
+        if row is item or self._linked_rows.add(item, row):
+            self.writer.write(row)
+            return
+        self._stand_ins[id(item)] = row
+        try:
+            self.writer.write(row)
+        finally:
+            del self._stand_ins[id(item)]
+
     def _row(self, item: Any) -> Any:
-        """What to write for `item`. Links to the item lead to the same, while that is written."""
+        """What to write for `item`. Links to the item lead to the same."""
         row = self._stand_ins.get(id(item)) or self._rows.of(item)
         if row is not item:
             self._stand_ins[id(item)] = row
@@ -107,6 +122,9 @@ class GraphItemExporter(BaseItemExporter):
         return faults  # The stand-ins stay, since linked items are stored when the writer closes.
 
     def _report(self, error: Exception, item: Any) -> None:
-        logger.error("Left an item out of the .gx feed: %s\n%s", error, brief(item))
+        if item is None:
+            logger.error("The .gx feed is incomplete: %s", error)
+        else:
+            logger.error("Left an item out of the .gx feed: %s\n%s", error, brief(item))
         if self.crawler is not None:
             self.crawler.stats.inc_value("graphexport/failed_count")

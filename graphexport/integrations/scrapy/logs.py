@@ -29,16 +29,17 @@ class GraphLogFormatter(LogFormatter):
 
 def is_printable(item: Any) -> bool:
     """Whether the repr of `item` ends, in time that is in proportion to it."""
-    level = [item]
-    seen: set[int] = set()
-    for _ in range(_MOST_LEVELS):
-        nodes = [node for node in level if has_children(node) and node is not _EMPTY_TUPLE]
-        count = len(seen)
-        seen.update(map(id, nodes))
-        if not nodes or len(seen) - count < len(nodes):
-            return not nodes
-        level = [child for node in nodes for _, child in children(node)]
-    return False
+    return _is_tree(item, _MOST_LEVELS, {})
+
+
+def _is_tree(node: Any, levels: int, seen: dict[int, Any]) -> bool:
+    """Depth first, so that a long list of linked items is given up at its first one."""
+    if not has_children(node) or node is _EMPTY_TUPLE:
+        return True
+    if levels == 1 or id(node) in seen:
+        return False
+    seen[id(node)] = node  # Held, since a temporary child's id could be used again.
+    return all(_is_tree(child, levels - 1, seen) for _, child in children(node))
 
 
 class _Shown:

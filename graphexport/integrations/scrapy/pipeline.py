@@ -77,4 +77,8 @@ class GraphPipeline:
         self.writer.write(item, url, fetched_at, key=url if self._key == SOURCE_KEY else None)
 
     def _close(self) -> None:
-        self.writer.close()
+        try:
+            self.writer.close()
+        except ExportError:  # The file is complete, but for a value that linked items hold.
+            self.crawler.stats.inc_value("graphexport/failed_count")
+            raise

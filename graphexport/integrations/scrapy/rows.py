@@ -5,9 +5,12 @@ from typing import Any
 
 import itemadapter
 
+from graphexport.codec.identity.reach import Reach, cycles
 from graphexport.model import Record
 from graphexport.model.kinds.base import Adapter, serialized
 from graphexport.model.registry import adapter_for
+
+_MOST_CANDIDATES = 10_000
 
 
 class Rows:
@@ -63,3 +66,46 @@ class Rows:
         keeps_others = self._columns is None
         others = {name: state[name] for name in state if keeps_others and name not in declared}
         return Record(adapter.stored_serialized, fields | others)
+
+
+class LinkedRows:
+    """Finds the rows that reach each other through their items.
+
+    A row normally stands in for its item during one write. These must do so for good, or the writer
+    would see no cycle between them, and would store all the items again, whole, at each write.
+    """
+
+    def __init__(self, stand_ins: dict[int, Any]) -> None:
+        self._stand_ins = stand_ins
+        self._candidates: dict[int, Any] = {}
+        """By the id of a recent row that reaches a cycle, its item."""
+        self._graph: list[Any] = []
+        """Takes the place of every linked node in a search, which so costs only what is new."""
+        self._view: dict[int, Any] = {}
+        """The stand-ins of a search: the candidates' rows, and `_graph`."""
+        self._held: list[Any] = []
+        """The linked nodes and items, to keep their ids."""
+
+    def add(self, item: Any, row: Any) -> bool:
+        """Return whether `row` is linked. If so, it is among the stand-ins, as are the others."""
+        self._candidates.pop(id(self._view.get(id(item))), None)
+        self._candidates[id(row)], self._view[id(item)] = item, row
+        self._graph[:] = [row]  # Whatever reaches the graph is then on a cycle with it.
+        found = cycles(Reach(self._view), [row], {})[0]
+        for nodes in found:
+            if sum(id(node) in self._candidates or node is self._graph for node in nodes) > 1:
+                self._link(nodes)
+        is_linked = id(row) not in self._candidates
+        if not found or len(self._candidates) > _MOST_CANDIDATES:
+            dropped = next(iter(self._candidates)) if found else id(row)
+            del self._view[id(self._candidates.pop(dropped))]
+        return is_linked
+
+    def _link(self, nodes: list[Any]) -> None:
+        items = []
+        for node in nodes:
+            if id(node) in self._candidates:
+                items.append(item := self._candidates.pop(id(node)))
+                self._stand_ins[id(item)] = node
+        self._held += nodes + items
+        self._view |= dict.fromkeys(map(id, nodes + items), self._graph)
