@@ -1,4 +1,4 @@
-"""Kill 1,000 writers at random moments, and fill the disk of 250 more."""
+"""Kill 1,600 writers at random moments, and fill the disk of 400 more."""
 
 import sys
 

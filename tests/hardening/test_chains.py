@@ -3,6 +3,7 @@
 import functools
 import io
 from contextlib import suppress
+from operator import itemgetter
 
 import pytest
 
@@ -29,7 +30,7 @@ USES = {
     "lookup": lambda data, path: read(data, limits=LIMITS)[-1],
     "verify": lambda data, path: verify_whole(read(data, limits=LIMITS)),
     "rewrite": lambda data, path: rewrite(read(data, limits=LIMITS), io.BytesIO()),
-    "append": lambda data, path: append(path, data, limits=LIMITS),
+    "append": lambda data, path: append(path, data, key=itemgetter("url"), limits=LIMITS),
 }
 FILES = {}
 

@@ -93,7 +93,7 @@ def test_a_mention_must_name_what_its_kind_needs(mentions, complaint, path):
 
 
 def test_a_node_outside_a_graph_never_changes(path):
-    """Here an earlier node would be completed again, and an item that was not written would change."""
+    """To complete an earlier node again would change an item that was not written."""
     file = CraftedFile()
     file.start(a.list_of(a.uint(0), a.uint(0), a.uint(0)), a.list_of(a.uint(7)), slots=2)
     file.change(EMPTY, slots=3, mentions=[(0, STUB, 0, 0), (0, DERIVED, 0, 1)])

@@ -60,18 +60,18 @@ def linked(path, level=0):
 
 def of_version_1(path=None, level=0):
     """Two runs with keys, a node that blocks share, a replaced item and one that was seen again."""
-    brand = ["brand"]
-    items = [page(*place) | {"brand": brand} for place in [(1, 0), (2, 0), (3, 0), (2, 1), (3, 1)]]
-    first = version1.run(items[:2], items[2:3], key="url", shared=brand)
-    options = {"base": 3, "replaced": [1, 2], "seen": [0], "shared": brand}
-    return first + version1.run(items[3:4], items[4:], key="url", **options)
+    old, new = ["brand"], ["renamed brand"]
+    items = [page(number) | {"brand": old} for number in (1, 2, 3)]
+    first = version1.run(items[:2], items[2:], key="url", shared=old)
+    blocks = [[page(number, 1) | {"brand": new}] for number in (2, 3)]
+    return first + version1.run(*blocks, key="url", base=3, replaced=[1, 2], seen=[0], shared=new)
 
 
 def adopted(path, level=0):
     """That file, after a run of version 2 has changed one of its items and added one."""
     path.write_bytes(of_version_1())
     with gx.open(path, "a", level=level, **OPTIONS) as out:
-        out.write_all([page(2, 2) | {"brand": ["brand"]}, page(4)])
+        out.write_all([page(2, 2) | {"brand": ["renamed brand"]}, page(4)])
     return path.read_bytes()
 
 

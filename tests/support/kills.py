@@ -19,6 +19,9 @@ from click.testing import CliRunner
 
 import graphexport as gx
 from graphexport.cli import main
+from tests.support import version1
+from tests.support.histories import checkpoints_after
+from tests.support.item_files import small_pages, write_run
 
 # Loaded here, so that a kill meets a writer at work and not in its imports.
 COMPACT, VERIFY = (main.get_command(None, name) for name in ("compact", "verify"))
@@ -48,30 +51,67 @@ def stream(path: Path, mode: str, report: Report) -> None:
     report(NEW)
 
 
+ROUNDS, COUNTERS = 40, 60
+
+
+def counters(round: int) -> list[dict]:
+    return [item(number, round) for number in range(COUNTERS)]
+
+
+def count_up(path: Path, report: Report) -> None:
+    """Change three pages again and again, so that their chains get checkpoints."""
+    with checkpoints_after(4), small_pages(20), gx.open(path, "a", key="id") as out:
+        for round in range(1, ROUNDS + 1):
+            out.write_all(counters(round))
+            out.flush()
+            report(round)
+
+
+def link(path: Path, version: int, count: int, report: Report) -> None:
+    """Write each item as it joins a brand that it refers to."""
+    brand: dict = {"products": []}
+    with small_pages(100), gx.open(path, "a", key="id") as out:
+        for number in range(count):
+            brand["products"].append(item(number, version) | {"brand": brand})
+            out.write(brand["products"][-1])
+            if number % 70 == 69:
+                out.flush()
+                report(number + 1)
+    report(count)
+
+
 WORK: dict[str, Callable[[Path, Report], None]] = {
     "write": lambda path, report: stream(path, "w", report),
     "append": lambda path, report: stream(path, "a", report),
     "replace": lambda path, report: stream(path, "w", report),
+    "adopt": lambda path, report: stream(path, "a", report),
+    "checkpoint": count_up,
+    "link": lambda path, report: link(path, 1, 2 * OLD, report),
     "dump": lambda path, report: gx.dump(NEW_ITEMS, path),
     "compact": lambda path, report: COMPACT.main([str(path)], standalone_mode=False),
 }
+APPENDING = ("append", "adopt", "checkpoint", "link")
 
 
 def upserted(*batches: list[dict]) -> list[dict]:
-    current: dict[int, dict] = {}
-    for one in (one for batch in batches for one in batch):
-        if current.get(one["id"]) != one:
-            current.pop(one["id"], None)
-            current[one["id"]] = one
-    return list(current.values())
+    return list({one["id"]: one for batch in batches for one in batch}.values())
 
 
 def prepare(path: Path, name: str) -> bytes:
     if name == "write":
         return b""
-    for batch in [OLD_ITEMS, NEW_ITEMS] if name == "compact" else [OLD_ITEMS]:
-        with gx.open(path, "a", key="id") as out:
-            out.write_all(batch)
+    if name == "adopt":
+        blocks = [OLD_ITEMS[at : at + 30] for at in range(0, OLD, 30)]
+        again = version1.run(OLD_ITEMS[-1:], key="id", base=OLD, replaced=[OLD - 1])
+        path.write_bytes(version1.run(*blocks, key="id") + again)
+    elif name == "checkpoint":
+        with small_pages(20):
+            write_run(path, *[counters(0)[at : at + 20] for at in (0, 20, 40)], key="id")
+    elif name == "link":
+        link(path, 0, OLD, lambda count: None)
+    else:
+        for batch in [OLD_ITEMS, NEW_ITEMS] if name == "compact" else [OLD_ITEMS]:
+            write_run(path, batch, key="id")
     return path.read_bytes()
 
 
@@ -111,52 +151,97 @@ def check_stream(path: Path, before: list[dict], flushed: int) -> None:
     with gx.open(path, "a", key="id") as out:
         out.write_all(NEW_ITEMS)
     assert gx.load(path) == upserted(before, NEW_ITEMS), "the next run went wrong"
+    check_sound(path)
+
+
+def check_counters(path: Path, flushed: int) -> None:
+    """Each item is from the last flush, or from the one that was under way."""
+    items = gx.load(path, partial=True)
+    for one, *allowed in zip(items, counters(flushed), counters(flushed + 1), strict=True):
+        assert one in allowed, f"round {flushed} was flushed, but an item is from {one['version']}"
+    write_run(path, counters(-1))
+    assert gx.load(path) == counters(-1), "the next run went wrong"
+    assert list(gx.open(path, run=1)) == counters(0), "the first run reads differently"
+    check_sound(path)
+
+
+def check_links(path: Path, flushed: int) -> None:
+    """The new items are one whole graph, and the others read as they were written."""
+    items = gx.load(path, partial=True)
+    count = sum(one["version"] for one in items)
+    assert count >= flushed, f"{flushed} items were flushed, but {count} are there"
+    assert len(items) == max(count, OLD), "the items differ"
+    check_brand(items[:count], 0, 1, count)
+    check_brand(items[count:], count, 0, OLD)
+    link(path, 2, 2 * OLD, lambda count: None)
+    check_brand(gx.load(path), 0, 2, 2 * OLD)
+    check_sound(path)
+
+
+def check_brand(items: list[dict], first: int, version: int, count: int) -> None:
+    """These items are the products from `first` on, of one brand that has `count`."""
+    for brand in [one["brand"] for one in items[:1]]:
+        expected = [item(number, version) | {"brand": id(brand)} for number in range(count)]
+        products = [one | {"brand": id(one["brand"])} for one in brand["products"]]
+        assert products == expected, "the brand's products differ"
+        assert [*map(id, items)] == [*map(id, brand["products"][first:])], "the graph is split"
+
+
+def check_sound(path: Path) -> None:
     verified = CliRunner().invoke(VERIFY, [str(path)])
     assert verified.exit_code == 0, verified.output or verified.exception
 
 
 def check(path: Path, name: str, old: bytes, flushed: int) -> None:
-    if name in ("write", "append"):
-        assert not old or path.read_bytes().startswith(old), "earlier runs were changed"
+    if name in APPENDING:
+        assert path.read_bytes().startswith(old), "earlier runs were changed"
+    if name in ("write", "append", "adopt"):
         check_stream(path, OLD_ITEMS if old else [], flushed)
+    elif name == "checkpoint":
+        check_counters(path, flushed)
+    elif name == "link":
+        check_links(path, flushed)
     elif name == "compact":
         assert gx.load(path) == upserted(OLD_ITEMS, NEW_ITEMS), "compacting changed the items"
+        assert list(gx.open(path, run=1)) == OLD_ITEMS, "compacting lost the history"
     elif path.read_bytes() != old:
         assert gx.load(path) == NEW_ITEMS, "the file is neither the old one nor the new"
     elif name == "replace":
         check_stream(path.with_name(f"{path.name}.partial"), [], flushed)
 
 
-def trial(name: str, fault: str, rng: random.Random, seconds: float) -> bool:
+def trial(name: str, fault: str, rng: random.Random, seconds: float, size: int) -> bool:
     """Raise if anything was lost; return whether the fault struck before the writer was done."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "items.gx")
         old = prepare(path, name)
+        least = len(old) if name in APPENDING else 0
         delay = rng.uniform(0, seconds) if fault == "kill" else None
-        room = rng.randrange(330_000) if fault == "full disk" else None
+        room = rng.randrange(least, size) if fault == "full disk" else None
         flushed, status = run_child(path, name, delay, room)
         assert status in (0, -signal.SIGKILL if fault == "kill" else 1), f"exit code {status}"
         check(path, name, old, flushed)
         return status != 0
 
 
-def duration(name: str) -> float:
+def extent(name: str) -> tuple[float, int]:
+    """The seconds that the work takes undisturbed, and the size of the file that it leaves."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "items.gx")
         prepare(path, name)
         start = time.perf_counter()
         run_child(path, name, None, None)
-        return time.perf_counter() - start
+        return time.perf_counter() - start, path.stat().st_size
 
 
 def campaign(name: str, fault: str, strikes: int, seed: int) -> Counter[str]:
     """Run trials until the fault has struck a working writer `strikes` times."""
     rng = random.Random(f"{name} {fault} {seed}")
-    seconds = duration(name)
+    seconds, size = extent(name)
     counts: Counter[str] = Counter()
     while counts["struck"] + counts["failed"] < strikes:
         try:
-            counts["struck" if trial(name, fault, rng, seconds) else "too late"] += 1
+            counts["struck" if trial(name, fault, rng, seconds, size) else "too late"] += 1
         except (AssertionError, gx.GraphExportError) as error:
             print(f"{name}, {fault}: {error!r}", file=sys.stderr)
             counts["failed"] += 1
