@@ -10,7 +10,7 @@ from tests.history.nodes import contents, copy_into, cycle_of, is_node, parts, r
 
 
 class Snapshots:
-    """Copies of nodes. A node keeps its copy until it changes, or something that it reaches does."""
+    """Copies of nodes. A node keeps its copy until it, or something that it reaches, changes."""
 
     def __init__(self):
         self.copies = {}

@@ -104,6 +104,19 @@ def test_a_change_to_an_unwritten_linked_item_is_not_its_new_version(path):
     assert_isomorphic(back_linked(3)[1], loaded[1])
 
 
+def test_an_unwritten_item_does_not_go_back_to_a_version_that_another_holds(path):
+    old, new = back_linked(2), back_linked(2)
+    old[1]["tags"], new[1]["tags"] = ["sale"], ["sold out"]
+    del new[0]["brand"]["products"][0]
+    run(path, old)
+    run(path, new[1:])
+    items = gx.load(path)
+    items[0]["price"] = 2
+    run(path, items[:1])
+    assert gx.load(path)[1]["tags"] == ["sold out"]
+    assert_holds(path, items)
+
+
 def test_a_plain_item_keeps_a_node_that_it_shares_with_a_linked_graph(path):
     items = [*back_linked(3), {"id": "fee", "price": 1}]
     items[0]["currency"] = items[-1]["currency"] = {"code": "EUR"}
