@@ -108,6 +108,8 @@ def test_an_unwritten_item_does_not_go_back_to_a_version_that_another_holds(path
     old, new = back_linked(2), back_linked(2)
     old[1]["tags"], new[1]["tags"] = ["sale"], ["sold out"]
     del new[0]["brand"]["products"][0]
+    for item in (*old, *new):
+        item["brands"] = [item.pop("brand")]
     run(path, old)
     run(path, new[1:])
     items = gx.load(path)
