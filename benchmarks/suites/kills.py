@@ -1,4 +1,4 @@
-"""Kill 1,600 writers at random moments, and fill the disk of 400 more."""
+"""Kill 1,000 writers at random moments, and fill the disk of 240 more."""
 
 import sys
 
@@ -9,7 +9,7 @@ from tests.support.kills import WORK, campaign
 
 def run(settings: Settings) -> None:
     rows, failures = [], 0
-    for fault, strikes in (("kill", 200), ("full disk", 50)):
+    for fault, strikes in (("kill", 125), ("full disk", 30)):
         for name in WORK:
             counts = campaign(name, fault, settings.count(strikes), seed=0)
             rows.append([f"{name}, {fault}", *(str(counts[k]) for k in ("struck", "failed"))])

@@ -6,6 +6,7 @@ import itertools
 import sys
 from contextlib import suppress
 from types import CodeType, FunctionType
+from unittest import mock
 
 import pytest
 
@@ -15,8 +16,9 @@ from graphexport.codec.encode.blocks import BlockWriter
 from graphexport.model import Classes
 from tests.fuzz import seeds
 from tests.support.capped import capped
-from tests.support.histories import HISTORIES
-from tests.support.isomorphism import assert_isomorphic
+from tests.support.histories import HISTORIES, OPTIONS
+from tests.support.isomorphism import assert_isomorphic, difference
+from tests.support.item_files import page
 from tests.support.items import TYPES, Frozen, Node
 
 _testcapi = pytest.importorskip("_testcapi")
@@ -171,6 +173,43 @@ def test_an_item_file_has_exactly_the_writes_that_succeeded(call, key):
                 assert list(map(gx.dumps, items)) == list(map(gx.dumps, expected)), outcome
 
     capped(check, 30)
+
+
+@pytest.mark.parametrize("history", ["changing", "linked", "of_version_1"])
+def test_a_flush_that_changes_earlier_runs_stores_its_items_or_leaves_the_old(history, tmp_path):
+    path = tmp_path / "items.gx"
+    old, writers = HISTORIES[history](path), []
+
+    def prepare():
+        while writers:
+            writers.pop().close()
+        path.write_bytes(old)
+        out, brand = gx.open(path, "a", **OPTIONS), {"products": []}
+        if history == "linked":
+            brand["products"] += [page(number, 7) | {"brand": brand} for number in range(2)]
+        out.write_all(brand["products"] or [page(1, 7), page(5)])
+        writers.append(out)
+        return (out,)
+
+    def loaded():
+        return gx.load(path, unknown="record", partial=True)
+
+    def check():
+        before = gx.loads(old, unknown="record")
+        prepare()[0].close()
+        after = loaded()
+        for (out,), outcome in attempts(gx.Writer.flush, prepare):
+            try:
+                out.close()
+            except gx.StoreError:
+                assert outcome is not None
+                for item in loaded():
+                    assert any(difference(item, one) is None for one in before + after), outcome
+            else:
+                assert_isomorphic(after, loaded())
+
+    with mock.patch("os.fsync", int):
+        capped(check, 60)
 
 
 @pytest.mark.parametrize("history", HISTORIES)

@@ -89,3 +89,18 @@ def test_the_estimate_is_near_what_the_objects_take(make):
 def test_a_value_is_written_large_enough_for_the_default_bound():
     count = 3_000_000
     assert 2000 * len(gx.dumps([set() for _ in range(count)])) > 800 * count
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer allows no cap on memory")
+def test_a_run_that_changes_a_large_file_holds_little_of_it(tmp_path):
+    """The items would take 600 MB together."""
+    path, count = tmp_path / "items.gx", 60_000
+
+    def write(version, numbers):
+        with gx.open(path, "a", key="id", level=1) as out:
+            for number in numbers:
+                out.write({"id": number, "version": version, "text": f"{number:10000}"})
+
+    capped(lambda: write(0, range(count)), 60, megabytes=300)
+    capped(lambda: write(1, range(count)[::-1]), 60, megabytes=400)
+    assert capped(lambda: sum(item["version"] for item in gx.open(path)), 60, 300) == count
