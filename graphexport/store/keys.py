@@ -48,6 +48,15 @@ def optional_keys(items: list[Any], field: Any, noted: dict[int, Any]) -> list[A
     return keys
 
 
+def slots_by_key(keys: list[Any], gone: Any) -> dict[bytes, int]:
+    """The slot of each key, by its bytes, but for the slots that are `gone`."""
+    found = {}
+    for slot, key in enumerate(keys):
+        if key is not None and not (gone and slot in gone):
+            found[key_bytes(key)] = slot
+    return found
+
+
 @cython.ccall
 def optional_key(item: Any, field: Any) -> Any:
     """The key in an item's field; None if there is no such field, or no valid key in it."""
@@ -71,6 +80,7 @@ def plain_key(key: Any) -> Any:
     return stand_in(key)
 
 
+@cython.ccall
 def key_bytes(key: Any) -> bytes:
     """The bytes that are equal exactly where two plain keys are the same key."""
     data: bytes

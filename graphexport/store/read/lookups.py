@@ -13,7 +13,7 @@ from graphexport.store.changes import is_plain
 from graphexport.store.container.directory import Page
 from graphexport.store.container.source import locating
 from graphexport.store.key_tables import FINGERPRINT_SIZE, find_triple, fingerprint
-from graphexport.store.keys import key_bytes, optional_key
+from graphexport.store.keys import key_bytes, optional_key, slots_by_key
 from graphexport.store.read.catalog import Catalog
 from graphexport.store.read.pages import Pages
 from graphexport.store.read.passes import Pass
@@ -113,8 +113,6 @@ class Lookups:
                     return slot
             return None
         if state not in self._slots_by_key:
-            keys = enumerate(state.slots.keys(page, state.items))
-            self._slots_by_key[state] = {
-                key_bytes(one): slot for slot, one in keys if one is not None and is_current(slot)
-            }
+            keys = state.slots.keys(page, state.items)
+            self._slots_by_key[state] = slots_by_key(keys, state.slots.dead | page.superseded)
         return self._slots_by_key[state].get(key)
