@@ -131,14 +131,16 @@ def from_block(block: Block, offset: int, size: int, limits: Limits) -> Change:
     return change
 
 
-def resolve_old_aliases(change: Change, homes: Mapping[int, int], limits: Limits) -> None:
+def resolve_old_aliases(
+    change: Change, homes: Mapping[int, int], limits: Limits, is_damaged: bool
+) -> None:
     nodes, blocks, numbers = unpack_table(change.old_aliases, [INTEGERS] * 3, limits)
     if not len(nodes) == len(blocks) == len(numbers) or not _are_numbers(nodes + numbers):
         raise FormatError("an alias must point to a node of an earlier block")
     for node, block, number in zip(nodes, blocks, numbers, strict=True):
         # Where the home is lost, its aliases still share an address that no frame has.
         home = homes.get(block, (1 << 62) + block) if 0 <= block < 1 << 40 else change.offset
-        if change.offset <= home < 1 << 62:
+        if change.offset <= home and (home < 1 << 62 or not is_damaged):
             raise FormatError("an alias must point to a node of an earlier block")
         change.mentions.append((node, LABEL, address(home, number)))
 
@@ -157,7 +159,12 @@ def _mentions(
     if min(distances) < 0 or max(distances) > offset:
         raise FormatError("this change mentions a node before the start of the file")
     addresses = [(offset - back) << 32 | n for back, n in zip(distances, numbers, strict=True)]
-    return list(zip(from_gaps(gaps, MOST_NODES), kinds, addresses, strict=True))
+    nodes = from_gaps(gaps, MOST_NODES)
+    if 0 in gaps[1:]:
+        made = [node for node, kind in zip(nodes, kinds, strict=True) if kind != LABEL]
+        if 0 in to_gaps(made)[1:]:
+            raise FormatError("this change mentions a node twice")
+    return list(zip(nodes, kinds, addresses, strict=True))
 
 
 @cython.cfunc

@@ -87,10 +87,8 @@ class BlockWriter:
         before: cython.Py_ssize_t = self._weight()
         nodes: cython.Py_ssize_t = self.encoder.nodes
         self.window.epoch += not self.in_snapshot
-        self.window.begin_write()
+        self.window.begin_write(cython.cast(Object, item) if position >= 0 else cython.NULL)
         try:
-            if position >= 0 and self.window.find(cython.cast(Object, item)):
-                self.window.suspect(cython.cast(Object, item))
             if self.unshared:
                 self.encoder.write_alone(item)
             else:
@@ -110,9 +108,8 @@ class BlockWriter:
         if self.rechecked >= 0 and not self.in_snapshot:
             self.rechecked += self.window.rechecked
             self.added += 4 + max(self._weight() - before - self.window.rechecked, 0)
-        entry = self.window.find(cython.cast(Object, item))
-        if entry and position >= 0:
-            entry.position = position
+        if self.window.root_entry >= 0:
+            self.window.entries.array.items[self.window.root_entry].position = position
         if self.window.met_item:
             self.suspicion += 1 + self.window.rechecked + self._weight() - before
         self.full = self._should_end()
@@ -129,8 +126,8 @@ class BlockWriter:
 
     def link(self, nodes: dict[int, Any] | None, stubs: Any = None) -> None:
         """From now on, write `stubs[id]` in place of each of these nodes, which are by id."""
-        self.encoder.expander.linked = self.window.expander.linked = nodes
-        self.encoder.expander.stubs = self.window.expander.stubs = stubs
+        self.encoder.expander.linked = nodes
+        self.encoder.expander.stubs = self.window.stubs = stubs
 
     def add_graph(self, roots: list[Any], instead: dict[int, Any], compressed: bool) -> PackedBlock:
         """Store these nodes and all that they reach, as a block of their own.
@@ -140,7 +137,7 @@ class BlockWriter:
         assert not self.items
         links = self.encoder.expander.linked, self.encoder.expander.stubs
         modes = self.in_snapshot, self.unshared
-        self.link(instead, instead)
+        self.encoder.expander.linked = self.encoder.expander.stubs = instead
         try:
             with self.snapshot():
                 for root in roots:

@@ -22,6 +22,10 @@ cdef class Window(Identity):
     cdef Py_ssize_t settled  # how many entries there were before the current write
     cdef list repeated  # the positions of the entries that the current write has stored again
     cdef Py_ssize_t rechecked  # roughly how many parts of earlier items this write has compared
+    cdef Object root  # of the current write, if it is an item
+    cdef Py_ssize_t root_entry  # its position among the entries, or -1
+    cdef list displaced  # the positions of the stale items that the current write has stored anew
+    cdef object stubs  # by id, what snapshots have in place of the nodes of a linked graph
     cdef bint met_item  # this write has reached an item that was written before
     cdef dict suspects  # by id, such items: each may lie on a cycle with a later one
     cdef bint has_repeats  # some write has met one of its own nodes again, as a cycle does
@@ -29,5 +33,5 @@ cdef class Window(Identity):
     cdef int suspect(self, Object item)
     cdef EntryPointer find(self, Object node) noexcept
     cdef void drop_unheld(self, Py_ssize_t start) noexcept
-    cdef int begin_write(self)
+    cdef int begin_write(self, Object root)
     cdef int undo(self, Py_ssize_t nodes)

@@ -32,10 +32,12 @@ class Window(Identity):  # type: ignore[misc]
         self.entries = WindowEntries()
         self.expander = NodeExpander()
         self.links = LinkArray(cython.NULL, 0, 0, cython.sizeof(Link))
-        self.epoch = self.block = self.aged = self.settled = self.rechecked = 0
+        self.epoch = self.block = self.aged = self.settled = self.rechecked = self.root_entry = 0
         self.met_item = self.has_repeats = False
         self.aliases: list[tuple[int, int, int]] = []
         self.repeated: list[int] = []
+        self.displaced: list[int] = []
+        self.stubs: Any = None
         self.suspects: dict[int, Any] = {}
 
     def __dealloc__(self) -> None:
@@ -49,16 +51,20 @@ class Window(Identity):  # type: ignore[misc]
         if place.number >= 0:
             known: EntryPointer = self.entries.array.items + place.number
             position = known.position
-            if position >= 0:
+            if position >= 0 or (node == self.root and place.number < self.settled):
                 self.suspect(node)
             self.has_repeats |= place.number >= self.settled
             if known.seen != self.epoch and not known.stale:
                 _recheck(self, known)
             if not known.stale:
+                self.root_entry = place.number if node == self.root else self.root_entry
                 return known.number if known.block == self.block else _repeat(self, known, number)
+        if position >= 0:
+            self.displaced.append(place.number)
         self.entries.add(node, self.epoch, self.block, number)
         place.number = self.entries.array.count - 1
         self.entries.array.items[place.number].position = position
+        self.root_entry = place.number if node == self.root else self.root_entry
         return a.NEW
 
     @cython.cfunc
@@ -87,13 +93,16 @@ class Window(Identity):  # type: ignore[misc]
         self.aged = self.entries.array.count
 
     @cython.cfunc
-    def begin_write(self) -> cython.int:
+    def begin_write(self, root: Object) -> cython.int:
         """Release the items that the caller has dropped, before the collector has to scan them."""
         if self.entries.array.count - self.aged >= YOUNG_ENTRIES:
             self.drop_unheld(self.aged)
         self.settled, self.rechecked, self.met_item = self.entries.array.count, 0, False
+        self.root, self.root_entry = root, -1
         if self.repeated:
             self.repeated.clear()
+        if self.displaced:
+            self.displaced.clear()
         return 0
 
     @cython.cfunc
@@ -104,6 +113,8 @@ class Window(Identity):  # type: ignore[misc]
             self.entries.array.items[i].block = -1
         for i in range(self.settled, self.entries.array.count):
             self.addresses.find(_references(self, self.entries.array.items + i)[e.NODE]).number = -1
+        for i in self.displaced:
+            self.addresses.find(_references(self, self.entries.array.items + i)[e.NODE]).number = i
         while self.aliases and cython.cast(cython.Py_ssize_t, self.aliases[-1][0]) >= nodes:
             self.aliases.pop()
         self.epoch += 1
@@ -227,6 +238,10 @@ def _same_part(
     if old == new:
         return _link(window, holder, old)
     if _same_scalar(cython.cast(object, old), cython.cast(object, new)):
+        return True
+    if window.stubs and window.stubs.get(cython.cast(cython.size_t, new)) is cython.cast(
+        object, old
+    ):
         return True
     stored: EntryPointer = window.find(old)
     if not 0 < depth <= MAX_TEMPORARY_DEPTH or not stored or stored.stale:

@@ -34,7 +34,7 @@ class Page:
     live: int
     """The slots whose items are current."""
     size: int
-    """The bytes of the last frame that held it whole."""
+    """The bytes of the last frame that held it whole, and of later ones that added slots."""
     fingerprints: int = 0
     """The offset of the frame that has those of its keys, or 0."""
     marks: int = 0

@@ -23,6 +23,7 @@ cdef class Pairing:
     cdef readonly dict pointers
     cdef readonly dict bound
     cdef readonly set edited_roots
+    cdef readonly list at_pointers  # the new nodes that met a pointer, each with that pointer
     cdef set taken
     cdef Py_ssize_t done
     cdef bint is_settled

@@ -62,6 +62,7 @@ class Pairing:
         self.pairs: list[Pair] = []
         self.by_id: dict[int, Pair] = {}
         self.edited_roots: set[int] = set()
+        self.at_pointers: list[tuple[Any, Any]] = []
         self.done, self.is_settled = 0, False
 
     @cython.ccall
@@ -118,6 +119,8 @@ class Pairing:
         if pair is None:
             if self.bound and name in self.bound:
                 return old is not None and self.bound[name] is old
+            if type(old) is _pointer and not self.is_settled:
+                self.at_pointers.append((node, old))
             if self.is_settled or not are_alike(node, old):
                 return False
             self.by_id[name] = pair = _new_pair(self, node, old, holder)

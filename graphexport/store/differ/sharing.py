@@ -20,6 +20,23 @@ def reached(roots: Any, ends: dict[int, Any] | None = None) -> dict[int, Any]:
     return found
 
 
+def closed(nodes: dict[int, Any]) -> dict[int, Any]:
+    """Those of `nodes`, which are by id, that reach no node outside them."""
+    holders: dict[int, list[int]] = {}
+    leaving: list[int] = []
+    for name, node in nodes.items():
+        for part in parts_of(node) if is_node(node) else ():
+            if id_of(part) in nodes:
+                holders.setdefault(id_of(part), []).append(name)
+            elif is_node(part):
+                leaving.append(name)
+    kept = dict(nodes)
+    while leaving:
+        if kept.pop(name := leaving.pop(), None) is not None:
+            leaving += holders.get(name, ())
+    return kept
+
+
 def held_twice(nodes: list[Any]) -> list[Any]:
     """Those of a freshly decoded block's nodes that have more than one holder.
 

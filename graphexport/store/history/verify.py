@@ -30,7 +30,7 @@ def verify(
     if not layout.damage and not layout.cut:
         quick = Catalog(catalog.source, read_layout(catalog.source), catalog.limits)
         if _summary(quick) != _summary(catalog):
-            raise FormatError("the last frames of the runs do not list the pages that they hold")
+            raise FormatError("the directories and indexes do not list the items that are current")
 
 
 def _check_keys(catalog: Catalog) -> None:
@@ -50,7 +50,8 @@ def _check_keys(catalog: Catalog) -> None:
 
 def _summary(catalog: Catalog) -> object:
     def place(page: Page) -> object:
-        return page.birth, page.head, page.slots, page.live, page.key, page.marks, page.fingerprints
+        counts = page.slots, page.live, page.superseded
+        return page.birth, page.head, counts, page.key, page.marks, page.fingerprints
 
     pages = [*catalog.current, *sorted(catalog.graphs().values(), key=lambda page: page.birth)]
     return catalog.runs, catalog.key, catalog.class_names, [place(page) for page in pages]

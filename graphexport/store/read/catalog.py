@@ -46,7 +46,7 @@ class Catalog:
     def __init__(
         self, source: Source, layout: Layout, limits: Limits, sums_up: bool = True
     ) -> None:
-        """Unless `sums_up`, take in the runs that a later directory sums up too."""
+        """Unless `sums_up`, go by the commits that a scan has found, and not by directories."""
         self.source, self.limits = source, limits
         self.is_damaged = bool(layout.damage)
         self.chains = Chains(source, limits, self.is_damaged)
@@ -83,7 +83,12 @@ class Catalog:
         """The pages that hold current items. Asking for them settles which those are."""
         sections = set(self.sections.values())
         is_listed = all(section.lists_replaced for section in sections)
-        if self.is_damaged or len(self._segments) > 1 or not is_listed:
+        if (
+            self.is_damaged
+            or len(self._segments) > 1
+            or not is_listed
+            or (sections and not self._sums_up)
+        ):
             self._supersede_by_keys()
         else:
             for section in sections:
@@ -156,6 +161,10 @@ class Catalog:
 
     def _apply_directory(self, offset: int, commit: Commit, shift: int) -> None:
         directory = unpack_directory(offset, commit.directory, self.limits)
+        self.key = directory.key if self.key is None else self.key
+        self.class_names.update(directory.class_names)
+        if not self._sums_up:
+            return
         if commit.flags & FULL:
             origin = offset - commit.origin
             self._segments[:] = [one for one in self._segments if one[0] <= origin]
@@ -167,8 +176,6 @@ class Catalog:
             page.shift = shift
             page.key = self._key_of(page.key, shift)
             self.pages[page.birth] = page
-        self.key = directory.key if self.key is None else self.key
-        self.class_names.update(directory.class_names)
 
     def _builds_on_sound(self, offset: int, commit: Commit) -> bool:
         if not self.is_damaged:
@@ -195,6 +202,8 @@ class Catalog:
         if not commit.parent:
             page.size, page.key, page.marks = frame.size, self._key_of(commit.key, shift), 0
             self.key = commit.key if self.key is None else self.key
+        elif slots > page.slots:
+            page.size += frame.size
         page.fingerprints = page.fingerprints if slots == page.slots else 0
         page.head, page.slots, page.live = frame.offset, slots, commit.live or 0
         page.marks = page.marks & OLD | commit.flags & (GRAPH | LINKED)

@@ -8,7 +8,7 @@ from graphexport.errors import FormatError
 from graphexport.limits import Limits
 from graphexport.store.changes import Change, from_block, from_commit, resolve_old_aliases
 from graphexport.store.container.directory import OLD, Page
-from graphexport.store.container.records import FINGERPRINTS, Block, Commit
+from graphexport.store.container.records import FINGERPRINTS, GRAPH, Block, Commit
 from graphexport.store.container.runs import check_commit
 from graphexport.store.container.source import Source, check_count, locating
 from graphexport.store.key_tables import FINGERPRINT_SIZE
@@ -37,11 +37,13 @@ class Chains:
         if changes and changes[0].is_lone:
             changes[0].slots = changes[-1].slots if len(changes) > 1 else page.slots
         if changes and changes[-1].slots != page.slots:
-            raise FormatError("this frame does not match its run's index", offset=page.head)
+            raise FormatError("this frame does not match its directory or index", offset=page.head)
+        if changes and (changes[-1].flags ^ page.marks) & GRAPH:
+            raise FormatError("this frame does not match its directory", offset=page.head)
         if changes and changes[0].old_aliases is not None:
             homes = page.homes or next((one.homes for one in changes if one.homes), {})
             with locating(changes[0].offset):
-                resolve_old_aliases(changes[0], homes, self.limits)
+                resolve_old_aliases(changes[0], homes, self.limits, self.is_damaged)
         return changes
 
     def fingerprints(self, page: Page) -> bytes:

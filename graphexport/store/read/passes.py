@@ -54,7 +54,10 @@ class Pass:
         is_alone = all(change.payload is None for change in changes[1:]) and is_plain(changes[0])
         # The source of a copy cannot be replaced as it is decoded, and a home may be one.
         if is_alone and self._held.keys().isdisjoint(map(label, homes)):
-            built = Built(self._decode(changes[0], homes, first), Slots(changes))
+            slots = Slots(changes)
+            built = Built(self._decode(changes[0], homes, first), slots)
+            for slot in slots.dead:
+                built.items[slot] = None
         else:
             built = self._replay(changes, [*copies, *homes], first)
         _release(self._uses, self._held, {*map(label, (*copies, *homes))})
@@ -120,10 +123,12 @@ class Pass:
 
     def _rebuild(self, state: PageState, nodes: dict[bytes, Any], first: int) -> list[Any]:
         """Only the decoder makes instances, so the Records go through it."""
+        for pointer in state.pointers:  # First, since a graph may hold some of `nodes` too.
+            self._graph(pointer.address >> 32)
         stubs = {id(pointer): (number,) for number, pointer in enumerate(state.pointers)}
         aliases = [*stubs.values(), *(node for name, node in nodes.items() if name in self._held)]
         block = NumberedBlock(state.items, 0, self._chains.limits, stubs, aliases)
-        pointed = [(block.number_of(stubs[id(pointer)]), pointer) for pointer in state.pointers]
+        pointed = zip(map(block.number_of, stubs.values()), state.pointers, strict=True)
         known = [(number, self._target(pointer)) for number, pointer in pointed if number >= 0]
         labelled = [(block.number_of(node), name) for name, node in nodes.items()]
         return self._import(block.payload, [one for one in labelled if one[0] >= 0], known, first)
@@ -143,11 +148,13 @@ class Pass:
         self._held |= {name: kept[node] for node, name in fresh if node in kept}
         return list(roots)
 
-    def _target(self, pointer: Pointer) -> Any:
-        birth, slot = pointer.address >> 32, pointer.address & 0xFFFFFFFF
+    def _graph(self, birth: int) -> list[Any]:
         if birth not in self._built_graphs and birth in self._graphs:
             self._built_graphs[birth] = self.build(self._graphs[birth]).items
-        items = self._built_graphs.get(birth, ())
+        return self._built_graphs.get(birth, [])
+
+    def _target(self, pointer: Pointer) -> Any:
+        items, slot = self._graph(pointer.address >> 32), pointer.address & 0xFFFFFFFF
         if slot < len(items) and items[slot] is not None:
             return items[slot]
         if self._chains.is_damaged:  # The catalog has left out the items that reach it.

@@ -29,6 +29,7 @@ from graphexport.store.read.lookups import Lookups, Place
 from graphexport.store.read.pages import Pages
 from graphexport.store.read.passes import Built, Pass
 from graphexport.store.version1.section import count_value
+from graphexport.wire.frames import CHECK_SIZE
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -55,6 +56,10 @@ class Part:
     graphs: dict[int, Page]
     class_names: set[str]
     is_damaged: bool
+    end: int
+    """Of the file's last sound frame."""
+    check: bytes
+    """The bytes before `end`, which tell this file from one that has taken its place."""
 
     def __len__(self) -> int:
         return sum(page.live for page in self.pages)
@@ -70,6 +75,8 @@ class Part:
         classes = Classes(types, unknown, self.class_names)
         source = Source(target)
         try:
+            if source.read(self.end - len(self.check), self.end) != self.check:
+                raise FormatError("this is not the file that was split", offset=self.end)
             chains = Chains(source, checked(limits or DEFAULT_LIMITS), self.is_damaged)
             walk = Pass(chains, classes, self.pages, self.graphs)
             for page in _collecting(self.pages):
@@ -109,6 +116,7 @@ class Reader:
             raise
         if partial or run is not None or len(view.runs) == self.catalog.runs:
             self.layout = view
+        self._end = view.runs[-1].end if view.runs else 0
         self._lookups = Lookups(self.catalog, self._classes)
 
     def close(self) -> None:
@@ -230,7 +238,9 @@ class Reader:
                 groups[-1].append(page)
                 room -= page.live
         shared = (self.catalog.graphs(), self.catalog.class_names, self.catalog.is_damaged)
-        return [Part(pages, *shared) for pages in groups]
+        end = self._end
+        check = self._source.read(max(end - CHECK_SIZE, 0), end)
+        return [Part(pages, *shared, end, check) for pages in groups]
 
     def frames(self) -> Iterator[Frame]:
         """Every sound frame, with its `name`, `offset` and `size`."""

@@ -120,6 +120,7 @@ class PageState:
                     raise FormatError("a node is derived from one of its own change")
                 base = self._earlier(address)
                 self._charge(_merge(nodes[node], base, removed, kind == EDIT))
+        _check_derived_roots(change, roots, [nodes[n] for n, kind, _ in mentions if kind != LABEL])
         _set_items(self, change.changed, roots, removed)
 
     def _charge(self, fields: int) -> None:
@@ -137,6 +138,22 @@ def by_node(pairs: list[tuple[int, Any]]) -> dict[int, Any]:
     if not are_simple([node for node, _ in pairs], False):
         raise FormatError("the numbers of its shared nodes are chosen to collide")
     return dict(pairs)
+
+
+@cython.cfunc
+def _check_derived_roots(change: Any, roots: list[Any], mentioned: list[Any]) -> cython.int:
+    """A derived root is completed in place, so nothing else may have made or completed it."""
+    taken: set[int] = {id(node) for node in mentioned}
+    changed: list[int] = change.changed
+    count: cython.Py_ssize_t = len(taken)
+    i: cython.Py_ssize_t
+    for i in range(len(changed)):
+        if not cython.cast(cython.Py_ssize_t, changed[i]) & 1:
+            taken.add(cython.cast(cython.size_t, cython.cast(cython.p_void, roots[i])))
+            count += 1
+    if len(taken) != count:
+        raise FormatError("this change completes a derived node twice")
+    return 0
 
 
 @cython.cfunc

@@ -37,7 +37,9 @@ class Slots:
 
     def apply(self, change: Change) -> None:
         slots = [marked >> 1 for marked in change.changed]
-        if change.slots < self.count or (slots and slots[-1] >= self.count):
+        has_roots = bool(slots) or change.slots > self.count
+        is_inside = change.slots >= self.count and not (slots and slots[-1] >= self.count)
+        if not is_inside or (has_roots and change.payload is None):
             raise FormatError("this change does not fit its page", offset=change.offset)
         if change.keys:
             if len(change.keys) != len(slots) + change.slots - self.count:

@@ -1,6 +1,7 @@
 """Writes that wait for their pages. Each is encoded at once, so it is a snapshot."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import cython
@@ -60,8 +61,8 @@ def tokens_of(block: PackedBlock) -> list[tuple[int, int]]:
 class Staged:
     """Blocks decoded into one graph of plain values and Records."""
 
-    def __init__(self, blocks: list[PackedBlock], held: list[int], limits: Limits) -> None:
-        """`held` are the tokens that later writes may bring again."""
+    def __init__(self, blocks: list[PackedBlock], held: Iterable[int], limits: Limits) -> None:
+        """`held` are the tokens that a later write, or the linked graph, may bring again."""
         self.roots: dict[int, list[Any]] = {}
         """By block number."""
         self.by_token: dict[int, Any] = {}

@@ -9,13 +9,13 @@ from graphexport.codec.encode.blocks import BlockWriter, PackedBlock
 from graphexport.codec.encode.values import encode_value
 from graphexport.errors import ExportError, GraphExportError
 from graphexport.model import Record
-from graphexport.store.differ.sharing import reached
 from graphexport.store.read.replay import Pointer
 from graphexport.store.write.batches import Batch, Row, Staged, last_writes, tokens_of
-from graphexport.store.write.graph import GraphWriter, Root
+from graphexport.store.write.graph import GraphWriter
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.links import Links
 from graphexport.store.write.output import Output
+from graphexport.store.write.overlap import Snapshots, keep_pointers
 from graphexport.store.write.places import FULL_PAGE, Places
 from graphexport.store.write.restating import Checkpoints
 from graphexport.store.write.updates import Updates
@@ -76,10 +76,9 @@ class Drain:
         held = self._blocks.tokens(first, self._blocks.number)
         roots = links.roots()
         graph = self._encode_graph(roots) if roots else None
-        is_direct = graph is not None and self._is_alone(graph, blocks)
-        staged = Staged(
-            blocks if graph is None or is_direct else [*blocks, graph], held, output.limits
-        )
+        if graph is not None and blocks:
+            held += [token for _, token in tokens_of(graph)]
+        staged = Staged(blocks, held, output.limits)
         for token, node in staged.by_token.items():
             if (label := self._labels.of(token)) is not None:
                 staged.labels[id(node)] = label
@@ -87,7 +86,13 @@ class Drain:
         output.stored, output.unchanged = output.stored + stored, output.unchanged + unchanged
         if graph is not None:
             output.is_grouping = True
-            self._point(rows, staged, self._store_graph(graph, roots, rows, staged, is_last))
+            snapshots = [row.item for position, row in rows.items() if position not in linked]
+            changed = self.graph.store(
+                graph, roots, links.items, Snapshots(staged, snapshots), is_last
+            )
+            self._point(rows, staged, changed)
+        elif is_last and self.graph.uses and not self.graph.is_stored:
+            keep_pointers(output, self._places, self.graph.page, self.graph.uses, rows, staged)
         ends = sorted(max(one.positions) + 1 for one in self.waiting if one.is_full)
         self._updates.add_rows(rows, staged, ends, is_last)
 
@@ -101,39 +106,6 @@ class Drain:
         block: PackedBlock = self._blocks.add_graph(roots, instead, self.graph.page is None)
         self.graph_weight = block.weight
         return block
-
-    def _is_alone(self, graph: PackedBlock, blocks: list[PackedBlock]) -> bool:
-        """Whether it is a new graph, and shares no node with any snapshot."""
-        if self.graph.page is not None:
-            return False
-        tokens = {token for _, token in tokens_of(graph)}
-        numbers = {block.number for block in blocks}
-        if any(token in tokens for block in blocks for _, token in tokens_of(block)):
-            return False
-        return not any(t >> 32 in numbers or self._labels.of(t) is not None for t in tokens)
-
-    def _store_graph(
-        self,
-        graph: PackedBlock,
-        live: list[Any],
-        rows: dict[int, Row],
-        staged: Staged,
-        is_last: bool,
-    ) -> set[int] | None:
-        """Return the ids of the roots that have changed, or None if all are new."""
-        if graph.number not in staged.roots:
-            self.graph.add_page(graph, live)
-            return None
-        linked, decoded = self._links.items, staged.roots[graph.number]
-        positions = {id(item): position for position, item in linked.items()}
-        pairs = zip(decoded, live, strict=True)
-        roots = [Root(node, id(one), positions.get(id(one))) for node, one in pairs]
-        snapshots = [row.item for position, row in rows.items() if position not in linked]
-        if snapshots and graph.aliases:
-            inside = reached(decoded)
-            entries = reached(snapshots, inside).keys() & inside.keys() - {*map(id, decoded)}
-            roots += [Root(node, None, None) for name, node in inside.items() if name in entries]
-        return self.graph.update(roots, live, staged, is_last)
 
     def _point(self, rows: dict[int, Row], staged: Staged, changed: set[int] | None) -> None:
         """Have linked items, and the stubs in other items, point into the graph."""

@@ -13,13 +13,14 @@ from graphexport.store.container.directory import Page
 from graphexport.store.container.records import GRAPH
 from graphexport.store.differ.delta import Delta
 from graphexport.store.differ.pairs import Pairing
-from graphexport.store.differ.sharing import reached
+from graphexport.store.differ.sharing import closed, reached
 from graphexport.store.keys import key_bytes, optional_key
 from graphexport.store.read.pointers import pointers_of
 from graphexport.store.read.replay import PageState
 from graphexport.store.write.batches import Staged
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.output import Output
+from graphexport.store.write.overlap import Snapshots, StoredOverlap
 from graphexport.store.write.places import Places
 from graphexport.store.write.restating import Checkpoints
 from graphexport.store.write.updates import bound_in, claims
@@ -48,6 +49,7 @@ class GraphWriter:
     ) -> None:
         self._output, self._labels = output, labels
         self._checkpoints, self._written = checkpoints, written
+        self._overlap = StoredOverlap(output, places, labels)
         graphs = [page for page in output.catalog.graphs().values() if page.key == output.key]
         self.page: Page | None = graphs[-1] if graphs and output.key is not None else None
         self.uses: dict[int, list[Use]] = self._find_uses(places) if self.page else {}
@@ -61,14 +63,48 @@ class GraphWriter:
         assert self.page is not None
         return address(self.page.birth, self._handles[id(node)][0])
 
-    def add_page(self, block: PackedBlock, roots: list[Any]) -> None:
-        """Make the graph's page of a block as it is."""
-        change = Change(block.items, block.payload, flags=GRAPH)
-        self.page = self._output.add_change(None, change, block.class_names)
-        self._handles = {id(root): (handle, root) for handle, root in enumerate(roots)}
+    @property
+    def is_stored(self) -> bool:
+        """Whether this run has stored a graph."""
+        return bool(self._handles)
 
-    def update(self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool) -> set[int]:
-        """Store what has changed. Return the ids of those of the `live` roots that differ."""
+    def store(
+        self,
+        block: PackedBlock,
+        live: list[Any],
+        linked: dict[int, Any],
+        snapshots: Snapshots,
+        is_last: bool,
+    ) -> set[int] | None:
+        """`block` has the `live` roots, among which are the `linked` items, by position.
+
+        Return the ids of the roots that have changed, or None if all are new.
+        """
+        entries, labels = snapshots.entries(block), self._overlap.labels(block, linked)
+        if self.page is None and not entries and not labels:
+            change = Change(block.items, block.payload, flags=GRAPH)
+            self.page = self._output.add_change(None, change, block.class_names)
+            self._handles = {id(root): (handle, root) for handle, root in enumerate(live)}
+            return None
+        staged = Staged([block], (), self._output.limits)
+        whole = closed({id(staged.by_token[token]): staged.by_token[token] for token in labels})
+        staged.labels = {
+            id(staged.by_token[t]): label
+            for t, label in labels.items()
+            if id(staged.by_token[t]) in whole
+        }
+        positions = {id(item): position for position, item in linked.items()}
+        pairs = zip(staged.roots[block.number], live, strict=True)
+        roots = {id(node): Root(node, id(one), positions.get(id(one))) for node, one in pairs}
+        for node in map(staged.by_token.__getitem__, entries):
+            roots.setdefault(id(node), Root(node, None, None))
+        changed = self._update(list(roots.values()), live, staged, is_last)
+        snapshots.point({token: staged.pointers[id(staged.by_token[token])] for token in entries})
+        return changed
+
+    def _update(
+        self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool
+    ) -> set[int]:
         output = self._output
         state = output.pages.state(self.page) if self.page else output.pages.empty()
         taken = set(map(id, self._labels.spoken_for(state).values()))
@@ -106,7 +142,7 @@ class GraphWriter:
                         state.items[slot] is pointer,
                         state.slots.noted.get(slot),
                     )
-                    check_handle(use.handle, self.page)
+                    _check_handle(use.handle, self.page)
                     uses.setdefault(first + slot, []).append(use)
         return uses
 
@@ -205,6 +241,6 @@ def _differs(pairing: Pairing, state: PageState, root: Root, seed: int | None) -
     return bool(pairing.differs(root.node, state.items[seed]))
 
 
-def check_handle(handle: int, graph: Page) -> None:
+def _check_handle(handle: int, graph: Page) -> None:
     if handle >= graph.slots:
         raise FormatError("an item points at a part of a graph that the file does not have")

@@ -47,6 +47,10 @@ class Labels:
         """Those that several pages have, and that this run has given to one of its objects."""
         self._prune_at = _LEAST_TO_PRUNE
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._offsets and not self._by_token
+
     def of(self, token: int) -> int | None:
         offset = self._offsets.get(token >> 32)
         return self._by_token.get(token) if offset is None else address(offset, token % MOST_NODES)

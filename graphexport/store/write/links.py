@@ -14,6 +14,8 @@ from graphexport.codec.identity.reach import Reach, cycles
 from graphexport.model import Record, StoredClass
 
 _MANY_SUSPECTS = 10_000
+_RECENT_SUSPECTS = 1000
+"""So many outlast a flush, which may come between a write and the link that closes its cycle."""
 
 
 class Stubs(dict[int, Record]):
@@ -29,6 +31,11 @@ class Stubs(dict[int, Record]):
         self.targets.append(self._nodes[name])
         stub = self[name] = Record(self.stored_class, {"number": len(self.targets) - 1})
         return stub
+
+    def truncate(self, count: int) -> None:
+        """Forget the stubs that a failed write has made."""
+        while len(self.targets) > count:
+            del self[id(self.targets.pop())]
 
 
 @cython.cclass
@@ -63,7 +70,8 @@ class Links:
             linked = [members for members in found if self._has_two_items(members)]
             self._hold([members[0] for members in linked], self.nodes)
             self.patience = 0 if linked else 8 * work
-        for name in list(suspects) if is_final else suspects.keys() & self.nodes.keys():
+        settled = list(suspects)[:-_RECENT_SUSPECTS] if is_final else []
+        for name in {*settled, *suspects.keys() & self.nodes.keys()}:
             del suspects[name]
         if not blocks.has_repeats:
             self.patience = max(self.patience, _MANY_SUSPECTS)

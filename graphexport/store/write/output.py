@@ -82,6 +82,10 @@ class Output:
         """Of the next commit."""
         return self.source.size
 
+    def touched(self) -> list[Page]:
+        """The pages that this run has changed."""
+        return [self.catalog.pages[birth] for birth in sorted(self._touched)]
+
     def add_change(
         self, page: Page | None, change: Change, names: Any = (), parent: int | None = None
     ) -> Page:

@@ -13,7 +13,9 @@ from graphexport.store.keys import key_bytes
 from graphexport.store.write.output import Output
 
 FULL_PAGE = 1024
-"""A page with fewer slots takes more, if it is the last."""
+"""A page with fewer slots takes more, if it is the last and not heavy."""
+_FULL_PAGE_BYTES = 1 << 21
+_FULL_WEIGHT = 1 << 24
 
 _NO_FINGERPRINT = cython.declare(bytes, bytes(FINGERPRINT_SIZE))
 
@@ -29,10 +31,15 @@ class Places:
         return self.firsts[-1] + self.pages[-1].slots if self.pages else 0
 
     @property
-    def last_has_room(self) -> bool:
+    def last_is_small(self) -> bool:
         if not self.pages or (page := self.pages[-1]).key != self._output.key:
             return False
-        return page.slots < FULL_PAGE and not page.fingerprints and not page.marks & OLD
+        is_small = page.slots < FULL_PAGE and page.size < _FULL_PAGE_BYTES
+        return is_small and not page.fingerprints and not page.marks & OLD
+
+    @property
+    def last_has_room(self) -> bool:
+        return self.last_is_small and self._output.pages.state(self.pages[-1]).weight < _FULL_WEIGHT
 
     def refresh(self) -> None:
         """Learn of the page that the last commit has started, if it has."""
@@ -89,6 +96,9 @@ class KeyIndex:
         if self._fingerprinted:
             for at in self._fingerprints.take(fingerprint(key)):
                 self._due.append(self._fingerprinted[bisect_right(self._starts, at) - 1])
+        self._table.reserve()
+        if not self._due:
+            return -1
         # What fails to load stays due, or its keys would pass for new ones.
         while self._due:
             if self._due[-1] not in self._loaded:
@@ -107,7 +117,7 @@ class KeyIndex:
         """For the pages that will take no more slots, and whose keys this run knows."""
         places = self._places
         for number, (page, first) in enumerate(zip(places.pages, places.firsts, strict=True)):
-            if page.fingerprints or (page is places.pages[-1] and places.last_has_room):
+            if page.fingerprints or (page is places.pages[-1] and places.last_is_small):
                 continue
             start, stop = (max(at - self._opened, 0) for at in (first, first + page.slots))
             added = self._added[FINGERPRINT_SIZE * start : FINGERPRINT_SIZE * stop]

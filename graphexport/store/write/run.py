@@ -84,17 +84,25 @@ class RunWriter:
         self._graph_uses = self._drain.graph.uses
         self._open_batch(Batch())
 
-    def store(self, item: Any, key: Any, source: Any, time: Any) -> None:
-        """Store an item under a plain key, or None. If this fails, it leaves no trace."""
+    def store(
+        self, item: Any, key: Any, source: Any, time: Any, is_in_field: cython.bint = False
+    ) -> None:
+        """Store an item under a plain key, or None. If this fails, it leaves no trace.
+
+        `is_in_field` says that the key field is known to hold the key.
+        """
         self._make_room()
         data = None if key is None else key_bytes(key)
         known: cython.longlong = -1 if key is None else self._index.find(data)
         position: Any = self._next if known < 0 else known
-        noted = None if key is None or self._shows(item, key) else key
+        noted = None if key is None or is_in_field or self._shows(item, key) else key
         if self._graph_uses and position in self._graph_uses:
             self._links.rejoin(item)
         is_linked: cython.bint = bool(self._linked_nodes) and id(item) in self._linked_nodes
-        self._add(None if is_linked else item, position)
+        if is_linked or not self._linked_nodes:
+            self._add(None if is_linked else item, position)
+        else:
+            self._add_with_stubs(item, position)
         self._updating = True
         if known >= 0:
             self._rewrite(item, known)
@@ -123,8 +131,8 @@ class RunWriter:
 
     def flush(self) -> None:
         """Hand everything to the sink."""
-        self._store_waiting(False)
         if self._has_writes:
+            self._store_waiting(False)
             self.output.push()
 
     def end(self, ended: int | None, original: RunLayout | None = None) -> None:
@@ -141,6 +149,17 @@ class RunWriter:
         """After `end` has failed, leave the file readable if there is any way to."""
         with suppress(OSError, ValueError, MemoryError):
             self.output.salvage()
+
+    @cython.cfunc
+    def _add_with_stubs(self, item: Any, position: Any) -> cython.int:
+        stubs = self._links.stubs
+        count = len(stubs)
+        try:
+            self._add(item, position)
+        except BaseException:
+            stubs.truncate(count)
+            raise
+        return 0
 
     @cython.cfunc
     def _shows(self, item: Any, key: Any) -> cython.bint:
@@ -178,8 +197,15 @@ class RunWriter:
     def _make_room(self) -> cython.int:
         # This waits for the next item, so that a write fails before it has any effect.
         self._check_whole()
-        if self.blocks.suspicion and self.blocks.suspicion > self._links.patience:
-            self._links.search(False)
+        if self.blocks.full or self.blocks.suspicion or self._note_bytes >= _NOTE_BYTES:
+            self._take_care()
+        return 0
+
+    @cython.cfunc
+    def _take_care(self) -> cython.int:
+        if self.blocks.suspicion > self._links.patience:
+            with collector_paused():
+                self._links.search(False)
         if self.blocks.full or self._note_bytes >= _NOTE_BYTES:
             self._end_batch(True)
             self._relieve()
@@ -222,9 +248,12 @@ class RunWriter:
         if not self.blocks.has_repeats:  # Or the next item may show that these are linked.
             drain.add_pages()
             self._waiting_weight *= bool(drain.waiting)
-        if self._waiting_weight >= max(WAITING_WEIGHT, self._places.count // 2, drain.graph_weight):
-            if len(drain.waiting) > 1:
-                self._store_waiting(False)
+        most = max(WAITING_WEIGHT, self._places.count // 2, drain.graph_weight)
+        # A graph that has outgrown the limits cannot be stored, so it is stored before it can.
+        room = (self.output.limits.values - drain.graph_weight) // 2
+        is_due = self._waiting_weight >= most and len(drain.waiting) > 1
+        if is_due or (self._linked_nodes and self._waiting_weight >= room):
+            self.flush()
         elif self._unseen_weight >= WAITING_WEIGHT and self._linked_nodes:
             self._links.refresh()  # While the block writer still knows which nodes were items.
             self._unseen_weight = 0
@@ -233,9 +262,9 @@ class RunWriter:
     @cython.cfunc
     def _store_waiting(self, is_last: cython.bint) -> cython.int:
         self._check_whole()
-        self._links.search(True)
-        self._end_batch(False)
         with collector_paused():
+            self._links.search(True)
+            self._end_batch(False)
             self._drain.run(is_last)
         self._waiting_weight = self._unseen_weight = 0
         return 0

@@ -15,7 +15,7 @@ from graphexport.store.read.replay import PageState
 from graphexport.store.write.batches import Batch, Row, Staged, tokens_of
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.output import Output
-from graphexport.store.write.places import Places
+from graphexport.store.write.places import FULL_PAGE, Places
 from graphexport.store.write.restating import Checkpoints
 
 _PAGE_SLOTS = 4096
@@ -73,15 +73,14 @@ class Updates:
         # Where a block ended, the new items have had the weight of a page.
         at = bisect_left(ends, count + 1)
         limit = min(ends[at] if at < len(ends) else last + 1, count + _PAGE_SLOTS)
-        if position >= count and not places.last_has_room:
-            return None, count, limit
-        page, first = places.page_at(position)
-        if first + page.slots == count and places.last_has_room:
-            if last < count + _PAGE_SLOTS // 4 and at + 1 >= len(ends):
+        if count:
+            page, first = places.page_at(position)
+            are_few = count <= last < count + FULL_PAGE and at + 1 >= len(ends)
+            if first + page.slots == count and are_few and places.last_has_room:
                 return page, first, last + 1
-            if position >= count:
-                return None, count, limit
-        return page, first, first + page.slots
+            if position < count:
+                return page, first, first + page.slots
+        return None, count, limit
 
     def _update(
         self, page: Page | None, first: int, rows: dict[int, Row], staged: Staged, shared: Any

@@ -242,23 +242,25 @@ class Writer:
             source = _plain_source(source)
         if fetched_at is not None:
             fetched_at = _plain_time(fetched_at)
-        if self._key is not None or key is not None:
+        is_in_field: cython.bint = False
+        if key is None and type(self._key) is str:
+            key = field_of(item, self._key, self._stand_ins is not None)
+            is_in_field = type(key) is str or type(key) is int
+        if not is_in_field and (self._key is not None or key is not None):
             key = self._key_of(item, key)
-        self._store(item, key, source, fetched_at)
+        self._store(item, key, source, fetched_at, is_in_field)
         return 0
 
     @cython.cfunc
     def _key_of(self, item: Any, key: Any) -> Any:
         if self._key is None:
             raise ExportError("this run has no keys; open the file with key=True to give them")
-        if key is not None:
-            return plain_key(key)
+        if key is not None and (key := plain_key(key)) is not None:
+            return key
         if self._key is True:
             raise ExportError("this file has computed keys; pass key= to gx.open or to write")
         if isinstance(self._key, str):
-            key = field_of(item, self._key, self._stand_ins is not None)
-            if key is None and is_item(item):  # A property, say.
-                key = getattr(item, self._key, None)
+            key = getattr(item, self._key, None) if is_item(item) else None  # A property, say.
         else:
             try:
                 key = self._key(item)
