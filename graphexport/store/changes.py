@@ -36,6 +36,8 @@ POINTER = 5
 """It stands for what is in a slot of a graph."""
 
 MOST_NODES = 1 << 32
+_LOST = 1 << 62
+"""Where a home is lost, its copies still share an offset from here on, which no frame has."""
 
 Mention = tuple[int, int, int]
 """A node's number, one of the kinds above, and an address."""
@@ -108,7 +110,7 @@ class Change:
         return [filled(column, rows) for column in columns]
 
 
-def from_commit(commit: Commit, offset: int, size: int, limits: Limits) -> Change:
+def from_commit(commit: Commit, offset: int, size: int, limits: Limits, is_damaged: bool) -> Change:
     change = Change(commit.slots or 0, commit.payload, notes=commit.notes, flags=commit.flags)
     change.offset, change.size, change.run = offset, size, commit.run
     if commit.table is None:
@@ -117,7 +119,7 @@ def from_commit(commit: Commit, offset: int, size: int, limits: Limits) -> Chang
     slots = from_gaps([gap >> 1 for gap in changed], change.slots)
     change.changed = [slot << 1 | gap & 1 for slot, gap in zip(slots, changed, strict=True)]
     change.seen, change.dead = from_gaps(seen, change.slots), from_gaps(dead, change.slots)
-    change.mentions = _mentions(offset, *mentions) if any(mentions) else []
+    change.mentions = _mentions(offset, is_damaged, *mentions) if any(mentions) else []
     if homes:
         change.homes = {first: offset - back for first, back in _pairs(homes, offset)}
     return change
@@ -138,9 +140,8 @@ def resolve_old_aliases(
     if not len(nodes) == len(blocks) == len(numbers) or not _are_numbers(nodes + numbers):
         raise FormatError("an alias must point to a node of an earlier block")
     for node, block, number in zip(nodes, blocks, numbers, strict=True):
-        # Where the home is lost, its aliases still share an address that no frame has.
-        home = homes.get(block, (1 << 62) + block) if 0 <= block < 1 << 40 else change.offset
-        if change.offset <= home and (home < 1 << 62 or not is_damaged):
+        home = homes.get(block, _LOST + block) if 0 <= block < 1 << 40 else change.offset
+        if change.offset <= home and (home < _LOST or not is_damaged):
             raise FormatError("an alias must point to a node of an earlier block")
         change.mentions.append((node, LABEL, address(home, number)))
 
@@ -151,14 +152,20 @@ def is_plain(change: Change) -> bool:
 
 
 def _mentions(
-    offset: int, gaps: list[int], kinds: list[int], distances: list[int], numbers: list[int]
+    offset: int,
+    is_damaged: bool,
+    gaps: list[int],
+    kinds: list[int],
+    distances: list[int],
+    numbers: list[int],
 ) -> list[Mention]:
     is_sound = len(gaps) == len(kinds) == len(distances) == len(numbers) and _are_numbers(numbers)
     if not is_sound or min(kinds) < 0 or max(kinds) > POINTER:
         raise FormatError("the nodes that this change mentions are invalid")
-    if min(distances) < 0 or max(distances) > offset:
+    if min(distances) < 0 or max(distances) > (_LOST if is_damaged else offset):
         raise FormatError("this change mentions a node before the start of the file")
-    addresses = [(offset - back) << 32 | n for back, n in zip(distances, numbers, strict=True)]
+    homes = [offset - back if back <= offset else _LOST + back - offset for back in distances]
+    addresses = [home << 32 | number for home, number in zip(homes, numbers, strict=True)]
     nodes = from_gaps(gaps, MOST_NODES)
     if 0 in gaps[1:]:
         made = [node for node, kind in zip(nodes, kinds, strict=True) if kind != LABEL]
@@ -173,6 +180,6 @@ def _are_numbers(numbers: list[int]) -> bool:
 
 
 def _pairs(flat: list[int], offset: int) -> list[tuple[int, int]]:
-    if len(flat) % 2 or min(flat) < 0 or max(flat) > offset * 1024:
+    if len(flat) % 2 or min(flat) < 0 or max(flat[::2]) > offset * 1024 or max(flat[1::2]) > offset:
         raise FormatError("the homes of this block's aliases are invalid")
     return list(zip(flat[::2], flat[1::2], strict=True))

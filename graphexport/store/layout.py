@@ -1,5 +1,6 @@
 """Find a file's runs: from the frame that ends each, or else by a scan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from graphexport.errors import FormatError
@@ -132,7 +133,23 @@ def _scan(source: Source, start: int, stop: int) -> Layout:
         layout.whole = last.unconfirmed[0][0].offset
     layout.cut = torn
     layout.runs = [run for run in layout.runs if not isinstance(run, CommitRun) or run.commits]
+    if layout.damage:
+        layout.runs = list(_with_lost_runs(layout.runs))
     return layout
+
+
+def _with_lost_runs(runs: list[RunLayout]) -> Iterator[RunLayout]:
+    """An empty run stands for each that damage has taken, so that the others keep their numbers."""
+    last: RunLayout | None = None
+    for run in runs:
+        if isinstance(run, CommitRun):
+            follows = isinstance(last, CommitRun) and last.origin == run.origin
+            known = last.number if follows else 0 if last is None else run.number  # type: ignore[union-attr]
+            start = last.end if last else 0
+            if run.number - known <= run.offset - start:
+                for number in range(known + 1, run.number):
+                    yield CommitRun(start, start, is_closed=True, number=number, origin=run.origin)
+        yield (last := run)
 
 
 def _starts_run(frame: Frame, content: object) -> bool:

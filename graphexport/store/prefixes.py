@@ -42,12 +42,13 @@ class History:
     def _settled(self) -> bytes:
         bodies: list[bytes] = []
         size = 0
-        while self._payloads and size < PREFIX_BYTES:
-            bodies.append(_body(self._payloads.pop())[-PREFIX_BYTES:])
-            size += len(bodies[-1])
+        for payload in reversed(self._payloads):
+            if size < PREFIX_BYTES:
+                bodies.append(_body(payload)[-PREFIX_BYTES:])
+                size += len(bodies[-1])
         kept = memoryview(self._prefix)[max(len(self._prefix) + size - PREFIX_BYTES, 0) :]
-        self._prefix = b"".join([kept, *reversed(bodies)])[-PREFIX_BYTES:]
-        self._payloads = []
+        # Both at once, since Ctrl-C must not leave a prefix that a reader would not have.
+        self._prefix, self._payloads = b"".join([kept, *reversed(bodies)])[-PREFIX_BYTES:], []
         return self._prefix
 
 

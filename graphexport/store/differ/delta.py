@@ -130,11 +130,11 @@ class Delta:
         pair: Pair = self._pairing.by_id.get(name)
         if pair is not None and (not pair.level or pair.is_edited):
             return self._stub(name, STUB, pair.old)
+        if self._pairing.bound.get(name) is not None:
+            return self._stub(name, STUB, self._labels[name])
         if pair is not None and self._derive(pair):
             self._mentions.append((self._emitted[name], DERIVED, pair.old))
             return 0
-        if self._pairing.bound.get(name) is not None:
-            return self._stub(name, STUB, self._labels[name])
         if name in self._labels:
             self._mentions.append((node, LABEL, self._labels[name]))
         self._emitted[name] = node
@@ -150,6 +150,8 @@ class Delta:
 
     @cython.cfunc
     def _derive(self, pair: Pair) -> cython.bint:
+        if id_of(pair.node) in self._labels:
+            return False
         # In a graph, the stored node's owner may be changing it.
         if (self._is_graph and not pair.owns) or not can_derive(pair.node, pair.old):
             return False

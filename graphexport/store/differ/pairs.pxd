@@ -12,8 +12,8 @@ cdef class Pair:
     cdef readonly int level
     cdef Py_ssize_t number
     cdef Py_ssize_t root  # the first root that reaches it
-    cdef Py_ssize_t holder
-    cdef list other_holders
+    cdef readonly Py_ssize_t holder
+    cdef readonly list other_holders
 
 
 @cython.final

@@ -115,10 +115,10 @@ class Pairing:
         if not is_node(node):
             return same_value(node, old)
         name = id_of(node)
+        if self.bound and old is not None and self.bound.get(name) is old:
+            return True
         pair: Pair | None = self.by_id.get(name)
         if pair is None:
-            if self.bound and name in self.bound:
-                return old is not None and self.bound[name] is old
             if type(old) is _pointer and not self.is_settled:
                 self.at_pointers.append((node, old))
             if self.is_settled or not are_alike(node, old):
@@ -145,7 +145,7 @@ class Pairing:
         if not is_node(node):
             return _anchor(node)
         pair: Pair | None = self.by_id.get(id_of(node))
-        old = self.bound.get(id_of(node)) if pair is None else pair.old
+        old = self.bound.get(id_of(node), None if pair is None else pair.old)
         return None if old is None else id_of(old)
 
     @cython.cfunc
@@ -204,9 +204,10 @@ def _new_pair(pairing: Pairing, node: object, old: object, holder: Pair | None) 
     pair: Pair = Pair.__new__(Pair)
     pair.node, pair.old, pair.number = node, old, len(pairing.pairs)
     pair.root = pair.number if holder is None else holder.root
-    before: cython.Py_ssize_t = len(pairing.taken)
-    pairing.taken.add(id_of(old))
-    pair.owns = len(pairing.taken) > before
+    if not pairing.bound or id_of(node) not in pairing.bound:  # Or it is only being compared.
+        before: cython.Py_ssize_t = len(pairing.taken)
+        pairing.taken.add(id_of(old))
+        pair.owns = len(pairing.taken) > before
     pairing.pairs.append(pair)
     return pair
 
@@ -243,6 +244,8 @@ def _raise(
 def _same_parts(pairing: Pairing, pair: Pair) -> cython.bint:
     node, old = pair.node, pair.old
     if type(node) is list:
+        if _has_shifted(node, old):
+            _pair_by_looks(pairing, node, old, pair)
         return not pairing.steps(node, old, pair)
     if type(node) is _record:
         return _same_fields(pairing, node.fields, old.fields, pair)
@@ -251,6 +254,43 @@ def _same_parts(pairing: Pairing, pair: Pair) -> cython.bint:
     if type(node) is dict and has_names(old):
         return False
     return not pairing.steps(list(parts_of(node)), list(parts_of(old)), pair)
+
+
+@cython.cfunc
+def _has_shifted(node: list[Any], old: list[Any]) -> cython.bint:
+    """Whether records may have come or gone, so that pairing them by position would be poor."""
+    if len(old) < 2 or not node or (type(old[0]) is not dict and type(old[0]) is not _record):
+        return False
+    return (
+        len(node) != len(old)
+        or _looks(node[-1]) != _looks(old[-1])
+        or _looks(node[0]) != _looks(old[0])
+    )
+
+
+@cython.cfunc
+def _pair_by_looks(pairing: Pairing, node: list[Any], old: list[Any], holder: Pair) -> cython.int:
+    free: dict[str, list[Any]] = {}
+    for element in reversed(old):
+        if id_of(element) not in pairing.taken:
+            free.setdefault(str(_looks(element)), []).append(element)
+    for element in node if free else ():
+        looks: cython.size_t = 0 if id_of(element) in pairing.by_id else _looks(element)
+        if looks and (alike := free.get(str(looks))):
+            pairing.meet(element, alike.pop(), holder)
+    return 0
+
+
+@cython.cfunc
+def _looks(value: object) -> cython.size_t:
+    """A hash of a record's texts and numbers, or 0."""
+    fields: Any = value.fields if type(value) is _record else value  # type: ignore[attr-defined]
+    looks: cython.size_t = 0
+    if type(fields) is dict:
+        for field in cython.cast(dict, fields).values():
+            if type(field) is str or type(field) is int or type(field) is float:
+                looks = 31 * looks + cython.cast(cython.size_t, hash(field))
+    return looks
 
 
 @cython.cfunc

@@ -1,5 +1,7 @@
 """Check what checksums cannot: that every item decodes, and that the directories tell the truth."""
 
+from collections import deque
+
 from graphexport.errors import FormatError
 from graphexport.store.container.directory import Page
 from graphexport.store.container.source import locating
@@ -19,9 +21,7 @@ def verify(
 ) -> None:
     """Raise the first fault in the content of a file's sound frames, which a scan has found."""
     catalog = Catalog(catalog.source, layout, catalog.limits, sums_up=False)
-    for page, state in states(catalog, layout):
-        if state.slots.changes[-1].notes is not None or page.birth in catalog.sections:
-            catalog.provenance(catalog.pages[page.birth], state.slots)
+    deque(states(catalog, layout), 0)
     count = 0
     for page, entries in entries_of(catalog, RecordsOnly(), catalog.current):
         count += len(entries)

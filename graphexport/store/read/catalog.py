@@ -1,7 +1,6 @@
 """What a file holds as of one run: its pages, and which of their items are current."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, groupby
 
@@ -24,7 +23,7 @@ from graphexport.store.keys import key_bytes
 from graphexport.store.layout import Layout
 from graphexport.store.read.chains import Chains
 from graphexport.store.read.pages import Pages
-from graphexport.store.read.pointers import pointers_of
+from graphexport.store.read.pointers import slots_reaching
 from graphexport.store.read.replay import PageState, Pointer
 from graphexport.store.read.slots import Provenance, Slots
 from graphexport.store.version1.frames import OldRun
@@ -146,6 +145,7 @@ class Catalog:
             self._sound[page.birth] = page.birth
 
     def _add_run(self, run: CommitRun) -> None:
+        self.chains.check_origin(run.origin, run.offset)
         while self._segments and self._segments[-1][0] > run.origin:
             self._segments.pop()
         if not self._segments or self._segments[-1][0] < run.origin:
@@ -171,8 +171,8 @@ class Catalog:
             for birth in [birth for birth in self.pages if birth >= origin]:
                 del self.pages[birth]
                 self.sections.pop(birth, None)
+        check_count(sum(page.slots for page in directory.pages), offset, self.limits)
         for page in directory.pages:
-            check_count(page.slots, offset, self.limits)
             page.shift = shift
             page.key = self._key_of(page.key, shift)
             self.pages[page.birth] = page
@@ -223,6 +223,7 @@ class Catalog:
             if page.key is None and not (self.is_damaged and page.is_linked):
                 continue
             state, table = states.state(page), tables[page.key]
+            page.live = page.slots - len(state.slots.dead) if self.is_damaged else page.live
             superseded[number] = set(self._dangling(state)) if self.is_damaged else set()
             for slot, key in enumerate(state.slots.keys(page, state.items)):
                 if key is not None and slot not in state.slots.dead:
@@ -234,12 +235,9 @@ class Catalog:
             pages[number].superseded = frozenset(slots)
             pages[number].live -= len(slots)
 
-    def _dangling(self, state: PageState) -> Iterator[int]:
+    def _dangling(self, state: PageState) -> list[int]:
         """The slots whose items point at a part of a graph that damage has taken."""
-        gone = {one.address for one in state.pointers if not self._has_target(one)}
-        for slot, pointer in pointers_of(state) if gone else ():
-            if pointer.address in gone:
-                yield slot
+        return slots_reaching(state, [one for one in state.pointers if not self._has_target(one)])
 
     def _has_target(self, pointer: Pointer) -> bool:
         graph, slot = self.pages.get(pointer.address >> 32), pointer.address & 0xFFFFFFFF

@@ -21,9 +21,11 @@ class Chains:
     source = cython.declare(object, visibility="readonly")
     limits = cython.declare(object, visibility="readonly")
     is_damaged = cython.declare(cython.bint, visibility="readonly")
+    _origins: set[int]
 
     def __init__(self, source: Source, limits: Limits, is_damaged: bool = False) -> None:
         self.source, self.limits, self.is_damaged = source, limits, is_damaged
+        self._origins = set()
 
     def of(self, page: Page, after: int = -1) -> list[Change]:
         """Oldest first: from the last whole one on or, if the chain has it, from beyond `after`."""
@@ -46,6 +48,14 @@ class Chains:
                 resolve_old_aliases(changes[0], homes, self.limits, self.is_damaged)
         return changes
 
+    def check_origin(self, origin: int, offset: int) -> None:
+        """Check that a writer began at `origin`, as the frame at `offset` says."""
+        if origin and origin not in self._origins and not self.is_damaged:
+            first = self.source.frame(origin)[1] if origin > 0 else None
+            if first is None or (type(first) is Commit and first.origin):
+                raise FormatError("this frame is not where it was written", offset=offset)
+            self._origins.add(origin)
+
     def fingerprints(self, page: Page) -> bytes:
         commit = self.source.frame(page.fingerprints)[1]
         is_sound = type(commit) is Commit and commit.flags & FINGERPRINTS
@@ -63,8 +73,12 @@ class Chains:
             if record.page != offset - page.birth or record.flags & FINGERPRINTS:
                 raise FormatError("this frame is no part of the page that leads to it")
             parent = offset - record.parent if record.parent else None
-            change = from_commit(record, offset, frame.size, self.limits)
+            self.check_origin(offset - record.origin, offset)
+            change = from_commit(record, offset, frame.size, self.limits, self.is_damaged)
             change.is_whole = parent is None
+            # What replaced these items may be lost. Keys decide instead, where the items are there.
+            if self.is_damaged and parent is not None and (change.is_graph or not change.payload):
+                change.dead = []
             return change, parent
         return self._old(page, frame, record), None
 

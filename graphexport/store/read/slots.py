@@ -76,18 +76,29 @@ class Slots:
         return written
 
     def provenance(self, shift: int, limits: Limits) -> Provenance:
+        """A change without notes costs only what it lists, however many slots it has written."""
         found = Provenance([], [], [], [])
         written: set[int] = set()
+        unnoted = None  # The last change's run, while `written` has yet to be marked with it.
         for change in self.changes:
+            run = shift + change.run
+            has_notes = change.flags & RESTATES or change.notes or change.old_notes
+            if unnoted is not None:
+                _mark(found, written if has_notes else written.intersection(change.seen), unnoted)
             written.update(range(len(found.runs), change.slots))
             written.symmetric_difference_update(change.seen)
+            _note_changes(found, change, run)
+            unnoted = None if has_notes else run
             with locating(change.offset):
                 if change.flags & RESTATES:
                     sources, times, *runs = change.provenance(change.slots, limits)
                     found = Provenance(sources, times, *[[shift + n for n in c] for c in runs])
-                else:
-                    rows = sorted(written)
-                    _note_writes(found, change, rows, change.provenance(len(rows), limits), shift)
+                elif has_notes:
+                    _note_writes(
+                        found, sorted(written), change.provenance(len(written), limits), run
+                    )
+        if unnoted is not None:
+            _mark(found, written, unnoted)
         return found
 
     def _note(self, slots: list[int], keys: list[Any]) -> None:
@@ -99,23 +110,30 @@ class Slots:
 
 
 @cython.cfunc
-def _note_writes(
-    found: Any, change: Any, rows: list[int], notes: list[list[Any]], shift: Any
-) -> cython.int:
-    sources: list[Any]
-    times: list[Any]
-    runs: list[int]
-    stored_runs: list[int]
-    sources, times, runs, stored_runs = found
-    run, added = shift + change.run, change.slots - len(runs)
-    sources += [None] * added
-    times += [None] * added
-    runs += [run] * added
-    stored_runs += [run] * added
+def _note_changes(found: Any, change: Any, run: Any) -> cython.int:
+    added = change.slots - len(found.runs)
+    for column, value in zip(found, (None, None, run, run), strict=True):
+        column += [value] * added
+    stored_runs: list[int] = found.stored_runs
     for marked in change.changed:
         stored_runs[marked >> 1] = run
+    return 0
+
+
+@cython.cfunc
+def _note_writes(found: Any, rows: list[int], notes: list[list[Any]], run: Any) -> cython.int:
+    sources: list[Any] = found.sources
+    times: list[Any] = found.times
+    runs: list[int] = found.runs
     for slot, source, time in zip(rows, notes[0], notes[1], strict=True):
         runs[slot], times[slot] = run, time
         if source is not False:
             sources[slot] = source
     return 0
+
+
+@cython.cfunc
+def _mark(found: Any, slots: Any, run: Any) -> cython.int:
+    """Say that `run` wrote these slots, with no source and no time."""
+    nothing = [None] * len(slots)
+    return _note_writes(found, list(slots), [nothing, nothing], run)

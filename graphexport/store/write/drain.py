@@ -31,14 +31,22 @@ class Drain:
         self._updates = Updates(output, places, self._labels, self.checkpoints, written)
         self.graph = GraphWriter(output, places, self._labels, self.checkpoints, written)
         self.waiting: list[Batch] = []
+        self._changed: set[int] = set()
+        """The ids of the linked items that have changed, until their slots say so."""
         self.graph_weight = 0
+        self.spread = 0
+        """How many slots the pages of the last drain had, for each that it wrote."""
         self.fault: GraphExportError | None = None
         """Why a value of the linked graph was left out, when it was last stored."""
 
     def add_pages(self) -> None:
-        """Store the first batches as they are, as far as they hold only new items."""
+        """Store the batches as they are, if they hold only new items.
+
+        Otherwise the old items go first, so that new ones share the nodes that those have kept.
+        """
         self._places.refresh()
-        while self.waiting and self.waiting[0].is_fresh and self._links.stubs is None:
+        are_fresh = all(batch.is_fresh for batch in self.waiting)
+        while self.waiting and are_fresh and self._links.stubs is None:
             batch = self.waiting[0]
             is_small = (
                 len(self.waiting) == 1 and batch.block.items < FULL_PAGE and not batch.is_full
@@ -59,7 +67,7 @@ class Drain:
         except BaseException:
             output.stored, output.unchanged = counts
             raise
-        self.waiting = []
+        self.waiting, self._changed = [], set()
         self._links.joined.clear()
         output.end_group()
         if is_last or self.checkpoints.is_urgent:
@@ -90,11 +98,14 @@ class Drain:
             changed = self.graph.store(
                 graph, roots, links.items, Snapshots(staged, snapshots), is_last
             )
-            self._point(rows, staged, changed)
-        elif is_last and self.graph.uses and not self.graph.is_stored:
-            keep_pointers(output, self._places, self.graph.page, self.graph.uses, rows, staged)
+            self._changed |= set(map(id, roots)) if changed is None else changed
+            self._point(rows, staged)
+        elif is_last and self.graph.users.by_position and not self.graph.is_stored:
+            keep_pointers(
+                output, self._places, self.graph.page, self.graph.users.by_position, rows, staged
+            )
         ends = sorted(max(one.positions) + 1 for one in self.waiting if one.is_full)
-        self._updates.add_rows(rows, staged, ends, is_last)
+        self.spread = self._updates.add_rows(rows, staged, ends, is_last) // max(len(rows), 1)
 
     def _encode_graph(self, roots: list[Any]) -> PackedBlock:
         """A value that cannot be exported costs only itself, and the caller hears of it."""
@@ -107,14 +118,14 @@ class Drain:
         self.graph_weight = block.weight
         return block
 
-    def _point(self, rows: dict[int, Row], staged: Staged, changed: set[int] | None) -> None:
+    def _point(self, rows: dict[int, Row], staged: Staged) -> None:
         """Have linked items, and the stubs in other items, point into the graph."""
         links, address_of = self._links, self.graph.address_of
         rows |= self._rows_again(sorted(links.joined - rows.keys()))
         for position in links.items.keys() & rows.keys():
             row, item = rows[position], links.items[position]
             row.item, row.noted = Pointer(address_of(item)), row.key
-            row.differs = changed is None or id(item) in changed
+            row.differs = id(item) in self._changed
         for node in (node for nodes in staged.nodes for node in nodes) if links.stubs else ():
             if type(node) is Record and node.stored_class.name == links.stubs.stored_class.name:
                 staged.pointers[id(node)] = address_of(links.stubs.targets[node.fields["number"]])

@@ -7,15 +7,12 @@ an item that this run has not written reaches it, and must read as it did.
 from typing import Any, NamedTuple
 
 from graphexport.codec.encode.blocks import PackedBlock
-from graphexport.errors import FormatError
-from graphexport.store.changes import MOST_NODES, Change, address
+from graphexport.store.changes import Change, address
 from graphexport.store.container.directory import Page
 from graphexport.store.container.records import GRAPH
 from graphexport.store.differ.delta import Delta
 from graphexport.store.differ.pairs import Pairing
 from graphexport.store.differ.sharing import closed, reached
-from graphexport.store.keys import key_bytes, optional_key
-from graphexport.store.read.pointers import pointers_of
 from graphexport.store.read.replay import PageState
 from graphexport.store.write.batches import Staged
 from graphexport.store.write.labels import Labels
@@ -23,16 +20,8 @@ from graphexport.store.write.output import Output
 from graphexport.store.write.overlap import Snapshots, StoredOverlap
 from graphexport.store.write.places import Places
 from graphexport.store.write.restating import Checkpoints
+from graphexport.store.write.unwritten import GraphUsers
 from graphexport.store.write.updates import bound_in, claims
-
-
-class Use(NamedTuple):
-    """A slot's use of a handle."""
-
-    handle: int
-    is_item: bool
-    """Whether the slot's item is that node, rather than reaches it."""
-    key: Any
 
 
 class Root(NamedTuple):
@@ -48,12 +37,11 @@ class GraphWriter:
         self, output: Output, places: Places, labels: Labels, checkpoints: Checkpoints, written: Any
     ) -> None:
         self._output, self._labels = output, labels
-        self._checkpoints, self._written = checkpoints, written
+        self._checkpoints = checkpoints
         self._overlap = StoredOverlap(output, places, labels)
         graphs = [page for page in output.catalog.graphs().values() if page.key == output.key]
         self.page: Page | None = graphs[-1] if graphs and output.key is not None else None
-        self.uses: dict[int, list[Use]] = self._find_uses(places) if self.page else {}
-        """By position, as the run found them."""
+        self.users = GraphUsers(output, places, self.page, written)
         self._handles: dict[int, tuple[int, Any]] = {}
         """By the id of the caller's object, its handle. The object is held, to keep that id."""
         self._pinned: set[int] = set()
@@ -110,7 +98,11 @@ class GraphWriter:
         taken = set(map(id, self._labels.spoken_for(state).values()))
         pairing = Pairing(taken, bound_in(state, staged), {})
         seeds = [self._seed(root) for root in roots]
-        others, followers = self._pair(pairing, state, roots, seeds)
+        for root, seed in zip(roots, seeds, strict=True):
+            if seed is not None:
+                pairing.add_root(root.node, state.items[seed])
+        others, followers = self.users.pair(pairing, [root.node for root in roots], state.items)
+        others |= self._pinned
         protected = [*(state.items[handle] for handle in others), *state.labelled.values()]
         pairing.settle(reached(protected))
         handles = self._assign(pairing, state, roots, seeds, others | followers, is_last)
@@ -131,59 +123,12 @@ class GraphWriter:
         self._note(roots, live, handles, staged)
         return differing  # type: ignore[return-value]
 
-    def _find_uses(self, places: Places) -> dict[int, list[Use]]:
-        uses: dict[int, list[Use]] = {}
-        for page, first in zip(places.pages, places.firsts, strict=True):
-            state = self._output.pages.state(page) if page.is_linked else None
-            for slot, pointer in pointers_of(state) if state else ():
-                if state and self.page and pointer.address >> 32 == self.page.birth:
-                    use = Use(
-                        pointer.address % MOST_NODES,
-                        state.items[slot] is pointer,
-                        state.slots.noted.get(slot),
-                    )
-                    _check_handle(use.handle, self.page)
-                    uses.setdefault(first + slot, []).append(use)
-        return uses
-
     def _seed(self, root: Root) -> int | None:
         """The handle that the root had last."""
         if root.name in self._handles:
             return self._handles[root.name][0]
-        uses = self.uses.get(root.position, ()) if root.position is not None else ()
-        return next((use.handle for use in uses if use.is_item), None)
-
-    def _pair(
-        self, pairing: Pairing, state: PageState, roots: list[Root], seeds: list[int | None]
-    ) -> tuple[set[int], set[int]]:
-        """Return the handles that must stay as they are, and those that follow the new graph.
-
-        An item follows if the run did not write it, but has it in its graph with the same fields.
-        """
-        for root, seed in zip(roots, seeds, strict=True):
-            if seed is not None:
-                pairing.add_root(root.node, state.items[seed])
-        unwritten = [use for at, uses in self.uses.items() if not self._written[at] for use in uses]
-        field = self._output.key
-        by_key = {
-            key_bytes(use.key): use.handle
-            for use in unwritten
-            if use.is_item and use.key is not None
-        }
-        for node in reached([root.node for root in roots]).values() if by_key else ():
-            if (key := optional_key(node, field)) is not None and key_bytes(key) in by_key:
-                pairing.add_root(node, state.items[by_key.pop(key_bytes(key))])
-        pairing.spread()
-        same = (
-            {id(pair.old) for pair in pairing.pairs if pair.owns and not pair.has_changed}
-            if unwritten
-            else set()
-        )
-        following = [use.is_item and id(state.items[use.handle]) in same for use in unwritten]
-        others = {
-            use.handle for use, follows in zip(unwritten, following, strict=True) if not follows
-        }
-        return others | self._pinned, {use.handle for use in unwritten} - others
+        item = self.users.by_position.get(root.position) if root.position is not None else None
+        return None if item is None else item.handle
 
     def _assign(
         self,
@@ -239,8 +184,3 @@ def _differs(pairing: Pairing, state: PageState, root: Root, seed: int | None) -
     if seed is None or id(root.node) in pairing.edited_roots:
         return True
     return bool(pairing.differs(root.node, state.items[seed]))
-
-
-def _check_handle(handle: int, graph: Page) -> None:
-    if handle >= graph.slots:
-        raise FormatError("an item points at a part of a graph that the file does not have")

@@ -5,6 +5,7 @@ that is known to be in it, and so costs only what it adds.
 """
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import cython
@@ -77,10 +78,10 @@ class Links:
             self.patience = max(self.patience, _MANY_SUSPECTS)
         blocks.suspicion = 0
 
-    def rejoin(self, item: Any) -> None:
-        """Link the cycles that an item reaches, whose stored version reaches a graph."""
+    def rejoin(self, item: Any, is_item: Callable[[Any], bool]) -> None:
+        """For an item whose stored version reaches a graph, link the cycles with others on them."""
         found = cycles(Reach(self._stand_ins), [item], self.nodes)[0]
-        self._hold([members[0] for members in found], self.nodes)
+        self._hold([members[0] for members in found if any(map(is_item, members))], self.nodes)
 
     def roots(self) -> list[Any]:
         """The nodes that slots point at."""

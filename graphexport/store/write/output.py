@@ -175,7 +175,10 @@ class Output:
     def settle(self) -> None:
         """Have the catalog take in the last commit, even if Ctrl-C struck on the first try."""
         if self._unapplied is not None:
-            self.catalog.apply(*self._unapplied)
+            frame, commit = self._unapplied
+            self.catalog.apply(frame, commit)
+            if commit.page is not None:
+                self._touched.add(frame.offset - commit.page)
             self._unapplied = None
 
     def salvage(self) -> None:
@@ -216,8 +219,6 @@ class Output:
     def _put(self, offset: int, commit: Commit, is_new: bool = False) -> None:
         data, source = pack_commit(commit), self.source
         last = Frame(COMMIT, offset, offset + len(data)), commit
-        if is_new and commit.page is not None:
-            self._touched.add(offset - commit.page)
         source.tail[offset - source.written :] = data
         source.size, self._last, self._unapplied = (
             offset + len(data),

@@ -7,6 +7,7 @@ An update can still run out of memory half way; the run then ends as if it had b
 
 import errno
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import cython
@@ -16,7 +17,7 @@ from graphexport.errors import StoreError
 from graphexport.store.collector import collector_paused
 from graphexport.store.container.records import KeySource
 from graphexport.store.container.runs import RunLayout
-from graphexport.store.keys import field_of, key_bytes
+from graphexport.store.keys import field_of, key_bytes, optional_key
 from graphexport.store.write.batches import Batch
 from graphexport.store.write.drain import Drain
 from graphexport.store.write.links import Links
@@ -25,8 +26,9 @@ from graphexport.store.write.places import KeyIndex, Places
 from graphexport.store.write.restating import adopt
 
 WAITING_WEIGHT = 1 << 20
-"""Writes wait up to this weight, or more where the file or the linked graph is large: to store
-them may take a pass over either."""
+"""Writes wait up to this weight, or more where storing them takes a pass over much more: over a
+large linked graph, or over all pages because the keys come in another order."""
+_PASSES = 16
 
 _NOTE_BYTES = cython.declare(cython.Py_ssize_t, 1 << 24)
 """Of keys and sources, to hold for one block."""
@@ -60,6 +62,8 @@ class RunWriter:
     _times: list[Any]
     _note_bytes: cython.Py_ssize_t
     _waiting_weight: cython.longlong
+    _pages_weight: cython.longlong
+    """About that of all the pages that the last drain changed."""
     _unseen_weight: cython.longlong
     """What was written since the linked graph was last followed."""
     _has_writes: cython.bint
@@ -81,7 +85,7 @@ class RunWriter:
         self._links = Links(self.blocks, stand_ins)
         self._linked_nodes, self._linked_items = self._links.nodes, self._links.items
         self._drain = Drain(output, self._places, self.blocks, self._links, self._written)
-        self._graph_uses = self._drain.graph.uses
+        self._graph_uses = self._drain.graph.users.by_position
         self._open_batch(Batch())
 
     def store(
@@ -97,7 +101,7 @@ class RunWriter:
         position: Any = self._next if known < 0 else known
         noted = None if key is None or is_in_field or self._shows(item, key) else key
         if self._graph_uses and position in self._graph_uses:
-            self._links.rejoin(item)
+            self._links.rejoin(item, partial(self._is_other_item, item, position))
         is_linked: cython.bint = bool(self._linked_nodes) and id(item) in self._linked_nodes
         if is_linked or not self._linked_nodes:
             self._add(None if is_linked else item, position)
@@ -117,6 +121,16 @@ class RunWriter:
         self._note(position, key, noted, source, time)
         self._note_bytes += 0 if data is None else len(data)
         self._has_writes, self._updating = True, False
+
+    def _is_other_item(self, item: Any, position: int, node: Any) -> bool:
+        """Whether `node` seems to be another of the stored graph's items."""
+        if self._key_field is None:
+            is_alike = type(node) is type(item) and node is not item
+            return is_alike and (not isinstance(item, dict) or node.keys() == item.keys())
+        if (key := optional_key(node, self._key_field)) is None:
+            return False
+        other = self._index.find(key_bytes(key))
+        return other != position and self._graph_uses.get(other) is not None
 
     def _waiting_are_fresh(self) -> bool:
         return all(batch.is_fresh for batch in self._drain.waiting)
@@ -245,10 +259,11 @@ class RunWriter:
     def _relieve(self) -> cython.int:
         """Bound the memory that waiting writes take."""
         drain = self._drain
-        if not self.blocks.has_repeats:  # Or the next item may show that these are linked.
+        # Or the next item may show that these are linked, or share a node with an old item.
+        if not self.blocks.has_repeats and not (self._written and self._index is not None):
             drain.add_pages()
             self._waiting_weight *= bool(drain.waiting)
-        most = max(WAITING_WEIGHT, self._places.count // 2, drain.graph_weight)
+        most = max(WAITING_WEIGHT, self._pages_weight // _PASSES, drain.graph_weight)
         # A graph that has outgrown the limits cannot be stored, so it is stored before it can.
         room = (self.output.limits.values - drain.graph_weight) // 2
         is_due = self._waiting_weight >= most and len(drain.waiting) > 1
@@ -266,5 +281,6 @@ class RunWriter:
             self._links.search(True)
             self._end_batch(False)
             self._drain.run(is_last)
+        self._pages_weight = self._waiting_weight * self._drain.spread
         self._waiting_weight = self._unseen_weight = 0
         return 0

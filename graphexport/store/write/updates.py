@@ -48,11 +48,12 @@ class Updates:
         self._labels.bind(unbound)
         self._places.refresh()
 
-    def add_rows(
-        self, rows: dict[int, Row], staged: Staged, ends: list[int], is_last: bool
-    ) -> None:
-        """New pages end at some of `ends`. Unless `is_last`, more writes may follow."""
-        positions, shared = sorted(rows), None
+    def add_rows(self, rows: dict[int, Row], staged: Staged, ends: list[int], is_last: bool) -> int:
+        """New pages end at some of `ends`. Unless `is_last`, more writes may follow.
+
+        Return how many slots the pages have that took a row.
+        """
+        positions, shared, slots = sorted(rows), None, 0
         done: cython.Py_ssize_t = 0
         while done < len(positions):
             page, first, limit = self._page_for(positions[done], positions[-1], ends)
@@ -63,9 +64,10 @@ class Updates:
                 page, first, {at - first: rows[at] for at in positions[done:stop]}, staged, shared
             )
             self._output.push(everything=False)
-            done = stop
+            done, slots = stop, slots + limit - first
         known = ((token, staged.labels.get(id(node))) for token, node in staged.by_token.items())
         self._labels.bind({token: label for token, label in known if label is not None})
+        return slots
 
     def _page_for(self, position: int, last: int, ends: list[int]) -> tuple[Page | None, int, int]:
         """The page that takes `position`, or None; its first position; and where it is to end."""

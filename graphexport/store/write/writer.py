@@ -35,9 +35,9 @@ from graphexport.store.container.tables import TIMES
 from graphexport.store.keys import field_of, plain_key
 from graphexport.store.read.catalog import Catalog
 from graphexport.store.read.reader import Reader
+from graphexport.store.timer import call_later
 from graphexport.store.write.output import Output
 from graphexport.store.write.run import RunWriter
-from graphexport.store.write.timer import call_later
 from graphexport.wire.compression import check_level
 
 Key = str | bool | Callable[[Any], Any] | None
