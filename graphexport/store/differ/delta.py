@@ -87,7 +87,7 @@ class Delta:
         self.class_names, change.payload = block.class_names, block.payload
         if (packed := self._state.history.deflate(block.payload, level)) is not None:
             change.payload, change.flags = packed, PREFIXED
-        stored = self._addresses([at for _, _, at in self._mentions if type(at) is not int])
+        stored = labels_of(self._state, [at for _, _, at in self._mentions if type(at) is not int])
         for written, kind, at in self._mentions:
             at = at if type(at) is int else stored[id_of(at)]
             change.mentions.append((block.number_of(written), kind, at))
@@ -95,12 +95,17 @@ class Delta:
             change.mentions.append((number, REMOVED, address(offset, 0)))
         return change
 
+    def starts_any(self, nodes: dict[int, Any]) -> bool:
+        """Whether the change has any of these new nodes, by id, as new to the file."""
+        known = self._pairing.by_id
+        return any(n in nodes and n not in known and n not in self._labels for n in self._emitted)
+
     def homes(self, wanted: dict[int, Any], offset: int) -> dict[int, int]:
         """By id, the label that each of these new nodes now has in this page, if it is in it."""
         stayed = [
             pair for pair in self._pairing.pairs if not pair.level and id_of(pair.node) in wanted
         ]
-        stored = self._addresses([pair.old for pair in stayed])
+        stored = labels_of(self._state, [pair.old for pair in stayed])
         found = {id_of(pair.node): stored[id_of(pair.old)] for pair in stayed}
         for name, written in self._emitted.items():
             if name in wanted and name not in self._labels:
@@ -195,20 +200,20 @@ class Delta:
             changed.update({name: self._removed for name in before if name not in fields})
         return changed
 
-    @cython.cfunc
-    def _addresses(self, nodes: list[Any]) -> dict[int, int]:
-        """By id, the label of each of these stored nodes: its own address, unless it is a copy."""
-        found: dict[int, int] = {}
-        missing: set[int] = {id_of(node) for node in nodes}
-        for name, node in self._state.labelled.items() if missing else ():
-            if id_of(node) in missing:
-                missing.remove(id_of(node))
-                found[id_of(node)] = int.from_bytes(name)
-        stored: list[Any]
-        number: cython.Py_ssize_t
-        for offset, stored in self._state.frames.items():
-            for number in range(len(stored) if missing else 0):
-                if (name := id_of(stored[number])) in missing:
-                    missing.remove(name)
-                    found[name] = address(offset, number)
-        return found
+
+def labels_of(state: PageState, nodes: Any) -> dict[int, int]:
+    """By id, the label of each of these stored nodes: its own address, unless it is a copy."""
+    found: dict[int, int] = {}
+    missing: set[int] = {id_of(node) for node in nodes}
+    for name, node in state.labelled.items() if missing else ():
+        if id_of(node) in missing:
+            missing.remove(id_of(node))
+            found[id_of(node)] = int.from_bytes(name)
+    stored: list[Any]
+    number: cython.Py_ssize_t
+    for offset, stored in state.frames.items():
+        for number in range(len(stored) if missing else 0):
+            if (name := id_of(stored[number])) in missing:
+                missing.remove(name)
+                found[name] = address(offset, number)
+    return found

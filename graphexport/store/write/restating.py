@@ -4,8 +4,9 @@ from graphexport.store.changes import Change
 from graphexport.store.container.directory import OLD, Page
 from graphexport.store.container.records import RESTATES
 from graphexport.store.container.tables import pack_table
-from graphexport.store.differ.delta import Delta
+from graphexport.store.differ.delta import Delta, labels_of
 from graphexport.store.differ.pairs import Pairing
+from graphexport.store.differ.sharing import reached
 from graphexport.store.read.replay import PageState
 from graphexport.store.read.slots import Slots
 from graphexport.store.write.labels import Labels
@@ -92,17 +93,13 @@ class Checkpoints:
             output.add_change(page, change, parent=changes[0].offset if base.items else -1)
 
     def _restate(self, page: Page, state: PageState, base: PageState) -> Change:
-        """All that `state` has beyond `base`. A node that anything else names keeps its label."""
+        """All that `state` has beyond `base`. What others name keeps its label, with its parts."""
         output = self._output
         named = self._labels.shared_in(state) | self._labels.spoken_for(state)
-        labels = {id(node): label for label, node in named.items()}
+        labels = labels_of(state, reached(named.values()).values())
         bound = {name: base.node_at(label) for name, label in labels.items()}
-        pairing = Pairing(
-            {id(node) for node in self._labels.shared_in(base).values()}
-            | {*map(id, bound.values())},
-            bound,
-            {},
-        )
+        taken = reached([*self._labels.shared_in(base).values(), *bound.values()])
+        pairing = Pairing(set(taken), bound, {})
         for item, old in zip(state.items, base.items, strict=False):
             pairing.add_root(item, old)
         pairing.spread()

@@ -54,17 +54,20 @@ class Updates:
         Return how many slots the pages have that took a row.
         """
         positions, shared, slots = sorted(rows), None, 0
+        postponed = []
         done: cython.Py_ssize_t = 0
         while done < len(positions):
             page, first, limit = self._page_for(positions[done], positions[-1], ends)
             stop = bisect_left(positions, limit, done)
             if shared is None and (stop < len(positions) or not is_last):
                 shared = staged.shared()
-            self._update(
-                page, first, {at - first: rows[at] for at in positions[done:stop]}, staged, shared
-            )
-            self._output.push(everything=False)
+            own = {at - first: rows[at] for at in positions[done:stop]}
+            may_wait = stop < len(positions) and positions[stop] < self._places.count
+            if not self._update(page, first, own, staged, shared, may_wait):
+                postponed.append((page, first, own))
             done, slots = stop, slots + limit - first
+        for page, first, own in postponed:
+            self._update(page, first, own, staged, shared, False)
         known = ((token, staged.labels.get(id(node))) for token, node in staged.by_token.items())
         self._labels.bind({token: label for token, label in known if label is not None})
         return slots
@@ -85,8 +88,15 @@ class Updates:
         return None, count, limit
 
     def _update(
-        self, page: Page | None, first: int, rows: dict[int, Row], staged: Staged, shared: Any
-    ) -> None:
+        self,
+        page: Page | None,
+        first: int,
+        rows: dict[int, Row],
+        staged: Staged,
+        shared: Any,
+        may_wait: bool,
+    ) -> bool:
+        """If it `may_wait`, do nothing where a later page may have an old version of a new node."""
         output, labels = self._output, self._labels
         state = output.pages.state(page) if page else output.pages.empty()
         taken = self._taken(state, first, rows)
@@ -95,6 +105,8 @@ class Updates:
         keys, stored, unchanged = _compare(pairing, delta, state, rows)
         offset = output.offset
         change = delta.change(output.level, output.limits, offset)
+        if may_wait and delta.starts_any(shared):
+            return False
         change.keys, change.notes = keys, self._notes(page, state, rows)
         before = state.slots.written().union(range(len(state.items), change.slots))
         change.seen = sorted(before.symmetric_difference(rows))
@@ -105,6 +117,8 @@ class Updates:
         staged.labels |= homes
         self._places.refresh()
         self._checkpoints.consider(page, state)
+        output.push(everything=False)
+        return True
 
     def _taken(self, state: PageState, first: int, rows: dict[int, Row]) -> set[int]:
         """The ids of the stored nodes that stand for other objects than those of `rows`."""
@@ -114,7 +128,7 @@ class Updates:
             others = []
         else:
             others = [state.items[at] for at in range(count) if written[at] and at not in rows]
-        return {*reached(others), *map(id, self._labels.spoken_for(state).values())}
+        return set(reached([*others, *self._labels.spoken_for(state).values()]))
 
     def _notes(self, page: Page | None, state: PageState, rows: dict[int, Row]) -> bytes | None:
         sources = [row.source for row in rows.values()]
