@@ -14,6 +14,7 @@ from graphexport.store.container.tables import RecordsOnly
 from graphexport.store.entry import Entry
 from graphexport.store.read.catalog import Catalog
 from graphexport.store.read.reader import Reader, as_of, entries_of
+from graphexport.store.write.batches import UNWRITTEN
 from graphexport.store.write.output import Output
 from graphexport.store.write.run import RunWriter
 
@@ -35,7 +36,7 @@ def rewrite(
         return
     output = Output(HandleSink(file), limits, level)
     try:
-        for catalog, run, writes in runs_with_writes(reader):
+        for catalog, run, writes in runs_with_writes(reader, with_others=True):
             _copy_run(catalog, run, writes, output, progress)
         if not layout.runs:
             RunWriter(output, None, 0).end(None)
@@ -43,13 +44,19 @@ def rewrite(
         output.close()
 
 
-def runs_with_writes(reader: Reader) -> Iterator[tuple[Catalog, RunLayout, Writes]]:
-    """Each run, the catalog as of it, and what it wrote. Use up one run's before the next."""
+def runs_with_writes(
+    reader: Reader, with_others: bool = False
+) -> Iterator[tuple[Catalog, RunLayout, Writes]]:
+    """Each run, the catalog as of it, and what it wrote. Use up one run's before the next.
+
+    `with_others` adds the keyed items of the same pages and graph, as `UNWRITTEN`. A copy
+    that is given them need not guess how the run left them.
+    """
     source, limits, layout = reader.catalog.source, reader.catalog.limits, reader.layout
     copied: dict[int, int] = {}
     for number, run in enumerate(layout.runs, 1):
         catalog = Catalog(source, as_of(layout, number), limits)
-        yield catalog, run, _writes(catalog, run, copied)
+        yield catalog, run, _writes(catalog, run, copied, with_others)
 
 
 def _copy_run(
@@ -72,18 +79,30 @@ def _copy_run(
     writer.end(0 if run.holds_value else run.ended, None if catalog.is_damaged else run)
 
 
-def _writes(catalog: Catalog, run: RunLayout, copied: dict[int, int]) -> Writes:
+def _writes(catalog: Catalog, run: RunLayout, copied: dict[int, int], with_others: bool) -> Writes:
     """The items that the catalog's last run wrote, by page.
 
     `copied` has the last run that each page was copied for. Where damage has taken the runs since,
     a checkpoint brings their items back, and they count as this run's.
     """
     pages = [page for page in catalog.current if _is_touched(catalog, page, run)]
+    keys = {page.key for page in pages if page.head >= run.offset}
+    with_others = with_others and len(keys) == 1 and None not in keys
+    if with_others and catalog.graphs() and any(page.is_linked for page in pages):
+        linked = {page for page in catalog.current if page.is_linked and page.key in keys}
+        pages = [
+            page for page in catalog.current if page in linked or _is_touched(catalog, page, run)
+        ]
     for page, entries in entries_of(catalog, RecordsOnly(), pages):
         since = copied.get(page.birth, 0)
         copied[page.birth] = catalog.runs
-        if fresh := [entry for entry in entries if (entry.run or 0) > since]:
-            yield page, fresh
+        given = [
+            entry if (entry.run or 0) > since else entry._replace(source=UNWRITTEN)
+            for entry in entries
+            if (entry.run or 0) > since or (with_others and entry.key is not None)
+        ]
+        if given:
+            yield page, given
 
 
 def _is_touched(catalog: Catalog, page: Page, run: RunLayout) -> bool:

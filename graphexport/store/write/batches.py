@@ -14,6 +14,9 @@ from graphexport.store.changes import MOST_NODES
 from graphexport.store.container.tables import RecordsOnly
 from graphexport.store.differ.sharing import held_twice, reached
 
+UNWRITTEN = object()
+"""In place of a source: the run did not write this item, which is given only for its sharing."""
+
 
 class Batch:
     """A block of items, and a list for each thing that their writes have said of them."""
@@ -50,7 +53,7 @@ class Row:
 
     def __init__(self, item: Any, key: Any, noted: Any, source: Any, time: Any) -> None:
         self.item, self.key, self.noted, self.source, self.time = item, key, noted, source, time
-        self.counts = True
+        self.counts = source is not UNWRITTEN
 
 
 def tokens_of(block: PackedBlock) -> list[tuple[int, int]]:

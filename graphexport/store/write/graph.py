@@ -44,6 +44,8 @@ class GraphWriter:
         self.users = GraphUsers(output, places, self.page, written)
         self._handles: dict[int, tuple[int, Any]] = {}
         """By the id of the caller's object, its handle. The object is held, to keep that id."""
+        self._claims: set[int] = set()
+        """The labels that this run uses only in the graph, whose next version may keep them."""
         self._pinned: set[int] = set()
         """The handles that snapshots of this run point at."""
 
@@ -95,7 +97,8 @@ class GraphWriter:
     ) -> set[int]:
         output = self._output
         state = output.pages.state(self.page) if self.page else output.pages.empty()
-        taken = set(map(id, self._labels.spoken_for(state).values()))
+        spoken_for = self._labels.spoken_for(state).items()
+        taken = {id(node) for label, node in spoken_for if label not in self._claims}
         pairing = Pairing(taken, bound_in(state, staged), {})
         seeds = [self._seed(root) for root in roots]
         for root, seed in zip(roots, seeds, strict=True):
@@ -116,7 +119,9 @@ class GraphWriter:
             for root, seed in zip(roots, seeds, strict=True)
             if _differs(pairing, state, root, seed)
         }
-        self._labels.claim(claims(pairing, self._labels.shared_in(state), change))
+        claimed = claims(pairing, self._labels.shared_in(state), change)
+        self._claims.update(set(claimed) - set(staged.labels.values()))
+        self._labels.claim(claimed)
         if change.payload is not None or change.dead:
             self.page = output.add_change(self.page, change, delta.class_names)
             self._checkpoints.consider(self.page, state)

@@ -12,7 +12,7 @@ from graphexport.store.container.tables import pack_table
 from graphexport.store.differ.delta import Delta
 from graphexport.store.differ.sharing import reached
 from graphexport.store.read.replay import PageState
-from graphexport.store.write.batches import Batch, Row, Staged, tokens_of
+from graphexport.store.write.batches import UNWRITTEN, Batch, Row, Staged, tokens_of
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.output import Output
 from graphexport.store.write.places import FULL_PAGE, Places
@@ -107,16 +107,18 @@ class Updates:
         change = delta.change(output.level, output.limits, offset)
         if may_wait and delta.starts_any(shared):
             return False
+        rows = {slot: row for slot, row in rows.items() if row.source is not UNWRITTEN}
         change.keys, change.notes = keys, self._notes(page, state, rows)
         before = state.slots.written().union(range(len(state.items), change.slots))
         change.seen = sorted(before.symmetric_difference(rows))
         homes = delta.homes(shared, offset) if shared else {}
         labels.claim(claims(pairing, labels.shared_in(state), change))
         output.stored, output.unchanged = output.stored + stored, output.unchanged + unchanged
-        page = output.add_change(page, change, delta.class_names)
+        if rows or change.payload is not None:
+            page = output.add_change(page, change, delta.class_names)
+            self._checkpoints.consider(page, state)
         staged.labels |= homes
         self._places.refresh()
-        self._checkpoints.consider(page, state)
         output.push(everything=False)
         return True
 
