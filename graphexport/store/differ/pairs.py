@@ -261,11 +261,13 @@ def _has_shifted(node: list[Any], old: list[Any]) -> cython.bint:
     """Whether records may have come or gone, so that pairing them by position would be poor."""
     if len(old) < 2 or not node or (type(old[0]) is not dict and type(old[0]) is not _record):
         return False
-    return (
-        len(node) != len(old)
-        or _looks(node[-1]) != _looks(old[-1])
-        or _looks(node[0]) != _looks(old[0])
-    )
+    if len(node) != len(old):
+        return True
+    at: cython.Py_ssize_t
+    for at in range(0, len(old), 8):  # noqa: SIM110
+        if _looks(node[at]) != _looks(old[at]):
+            return True
+    return False
 
 
 @cython.cfunc
