@@ -162,9 +162,10 @@ def many_pointers_under_one_deep_item():
 
 @costly
 def a_graph_that_each_page_points_into():
+    """Few pages, because the time to rewrite it still grows as their number times the graph."""
     file = CraftedFile(True)
     file.start(a.list_of(*[EMPTY] * WIDE), flags=GRAPH)
-    for _ in range(2000):
+    for _ in range(500):
         file.start(EMPTY, flags=LINKED, mentions=[(0, POINTER, 0, 0)])
     return file.end()
 

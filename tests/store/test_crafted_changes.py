@@ -103,10 +103,10 @@ def test_a_node_outside_a_graph_never_changes(path):
 @pytest.mark.parametrize(
     ("tokens", "options", "complaint"),
     [
-        ([], {"changed": DERIVES}, "should hold 1 items"),
+        ([], {"changed": DERIVES}, "does not fit its page"),
         ([EMPTY], {}, "should hold 0 items"),
         ([EMPTY], {"slots": 3}, "should hold 2 items"),
-        ([], {"slots": 0}, "does not fit its page"),
+        ([], {"slots": 2}, "does not fit its page"),
         ([EMPTY], {"changed": [3]}, "slot or a node that does not exist"),
         ([EMPTY], {"changed": [3], "slots": 2}, "does not fit its page"),
         ([EMPTY], {"changed": DERIVES}, "another type"),
@@ -143,6 +143,13 @@ def test_a_change_must_fit_its_page(tokens, options, complaint, path):
 )
 def test_notes_must_fit_the_slots_that_were_written(options, complaint, path):
     refused(changed(**options), complaint, path, lambda reader: list(reader.entries()))
+
+
+def test_a_page_cannot_shrink(path):
+    file = CraftedFile()
+    file.start(EMPTY, EMPTY, slots=2)
+    file.change(slots=1)
+    refused(file.end(), "does not fit its page", path)
 
 
 def test_a_chain_cannot_lead_into_another_page(path):

@@ -32,8 +32,8 @@ def test_a_count_must_be_right(count):
 @pytest.mark.parametrize(
     ("cls", "change", "complaint"),
     [
-        (Index, {"replaced": b""}, "key that another current item has"),
-        (Index, {"replaced": table([0, 1, 1])}, "current items as superseded"),
+        (Index, {"replaced": b""}, "do not list the items"),
+        (Index, {"replaced": table([0, 1, 1])}, "do not list the items"),
         (Keys, {"fingerprints": bytes(6)}, "wrong fingerprints"),
         (Block, {"aliases": table([0], [5], [0])}, "earlier block"),
     ],

@@ -207,6 +207,14 @@ def test_a_damaged_frame_costs_no_item_that_was_there_before_it(history, use):
         assert before <= {item["url"] for item in use(flipped(history, frame.end - 6))}, frame
 
 
+def test_recover_saves_all_that_a_partial_read_gives(history):
+    for frame in frames_of(history):
+        bad = flipped(history, frame.end - 6)
+        saved = {item["url"]: item for item in recovered(bad)}
+        for item in intact_in(bad):
+            assert_isomorphic(item, saved.get(item["url"]))
+
+
 def test_a_damaged_frame_is_an_error_or_changes_nothing(history):
     """A frame that a checkpoint has replaced is read only by `verify`."""
     whole = gx.loads(history, unknown="record")
