@@ -43,9 +43,11 @@ def held_twice(nodes: list[Any]) -> list[Any]:
     The list of nodes accounts for one reference, and a holder or the list of roots for another.
     """
     found = []
+    count: cython.Py_ssize_t
     i: cython.Py_ssize_t
     for i in range(len(nodes)):
-        if py.Py_REFCNT(cython.cast(cython.pointer[py.PyListObject], nodes).ob_item[i]) > 2:
+        count = py.Py_REFCNT(cython.cast(cython.pointer[py.PyListObject], nodes).ob_item[i])
+        if count > 2 and is_node(nodes[i]):
             found.append(nodes[i])
     return found
 

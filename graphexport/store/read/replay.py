@@ -13,6 +13,7 @@ from graphexport.store.changes import DERIVED, EDIT, LABEL, POINTER, REMOVED, ST
 from graphexport.store.container.records import PREFIXED, RESTATES
 from graphexport.store.container.source import locating
 from graphexport.store.container.tables import RecordsOnly
+from graphexport.store.differ.sharing import held_twice
 from graphexport.store.prefixes import History
 from graphexport.store.read.slots import Slots
 
@@ -43,6 +44,8 @@ class PageState:
         """The nodes that are copies of others, by the `label` of those."""
         self.frames: dict[int, list[Any]] = {}
         """The nodes of each change, by its offset. Those that no item reaches are among them."""
+        self.may_share = False
+        """False if no node has two holders."""
         self.last_payload: Any = None
         self.settled_weight = 0
         """The `weight` as of the first change or the last checkpoint."""
@@ -94,6 +97,7 @@ class PageState:
         options = (count, by_node(known), None, 0, change.is_lone, self._budget)
         roots, nodes = decode_block(payload, self._records, self._limits, *options)
         self.frames[change.offset] = nodes
+        self.may_share = self.may_share or bool(held_twice(nodes))
         return list(roots[0]) if change.is_lone and type(roots[0]) is list else roots
 
     def _stand_in(self, kind: int, address: int) -> Any:

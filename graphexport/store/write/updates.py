@@ -126,7 +126,9 @@ class Updates:
         """The ids of the stored nodes that stand for other objects than those of `rows`."""
         count = len(state.items)
         written = self._written[first : first + count].ljust(count, b"\1")
-        if written.count(1) <= len(rows) - sum([slot >= count for slot in rows]):
+        if not state.may_share or written.count(1) <= len(rows) - sum(
+            [slot >= count for slot in rows]
+        ):
             others = []
         else:
             others = [state.items[at] for at in range(count) if written[at] and at not in rows]
