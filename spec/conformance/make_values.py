@@ -227,6 +227,41 @@ def definitions():
     yield bad("parts-huge", a.token(a.LIST, 2**64 - 1), NONE)
 
 
+def marked_class(marks, *more):
+    """spec.Any, which declares `a` and `b`, and a shape with `a`."""
+    head = a.token(a.DEFINE_CLASS, 2) + uint(marks) + text("spec.Any") + text("a") + text("b")
+    return b"".join([head, *more, a.instance_shape(0, "a")])
+
+
+def marks():
+    hidden, shown_as = (uint(2), text("b"), text("c")), text("a")
+    valid = {
+        "from-state": (32, (), {"from_state": True}),
+        "hidden": (64, hidden, {"hidden": ["b", "c"]}),
+        "shown-as": (128, [shown_as], {"shown_as": "a"}),
+        "all": (
+            224,
+            [*hidden, shown_as],
+            {"hidden": ["b", "c"], "shown_as": "a", "from_state": True},
+        ),
+    }
+    for name, (number, more, result) in valid.items():
+        value = ["model", "spec.Any", ["a", "b"], result, "a", 1]
+        yield good(f"marks-{name}", value, marked_class(number + 4, *more), a.shaped(0, uint(1)))
+    value = ["object", "spec.Any", ["a", "b"], "a", 1]
+    yield good("marks-none-hidden", value, marked_class(64, uint(0)), a.shaped(0, uint(1)))
+    invalid = {
+        "unknown": marked_class(256),
+        "kind-unknown": marked_class(32 + 6),
+        "count-is-bool": marked_class(64, TRUE, text("b")),
+        "count-negative": marked_class(64, integer(-1)),
+        "count-huge": marked_class(64, uint(2**40)),
+        "hidden-is-bytes": marked_class(64, uint(1), a.binary(b"b")),
+        "shown-as-none": marked_class(128, NONE),
+    }
+    yield from (bad(f"marks-{name}", tokens, NONE) for name, tokens in invalid.items())
+
+
 def nodes():
     yield each(
         "references",
@@ -444,12 +479,17 @@ def streams():
     yield from (bad(f"stream-{name}", numbers(x, 2), layout=4) for name, x in invalid.items())
 
 
+def value_frame(payload, version):
+    return a.SIGNATURE[:3] + bytes([version]) + a.frame(b"V", payload)[4:]
+
+
 def files():
     """The content of each file, by its name."""
-    groups = scalars, texts, splices, definitions, nodes, containers, atoms, layouts, streams
+    groups = scalars, texts, splices, definitions, marks, nodes
+    groups += containers, atoms, layouts, streams
     cases = [(f"{name.lower()}.gx", *rest) for group in groups for name, *rest in group()]
     rows = [f"  {json.dumps(name)}: {json.dumps(result)}" for name, _, result in cases]
-    made = {name: a.frame(b"V", payload) for name, payload, _ in cases}
+    made = {name: value_frame(payload, 1 + ("marks-" in name)) for name, payload, _ in cases}
     assert len(made) == len(cases), "two cases have one name"
     return made | {"expected.json": ("{\n" + ",\n".join(rows) + "\n}\n").encode()}
 

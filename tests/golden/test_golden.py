@@ -10,7 +10,8 @@ from tests.golden import samples
 from tests.golden.item_samples import ITEMS
 from tests.golden.samples import TYPES, VALUES
 from tests.spec import notation
-from tests.spec.reader import File, read_value
+from tests.spec.frames import read_value
+from tests.spec.reader import File
 from tests.support.isomorphism import assert_isomorphic
 
 HERE = Path(__file__).parent

@@ -3,6 +3,7 @@
 import zstandard
 
 MASK = 2**64 - 1
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 FLOAT, RENUMBERED = 20, 31
 DELTA, SCALED, TABLE, UNSPLIT = 0x10, 0x20, 0x40, 0x80
 
@@ -135,13 +136,13 @@ def read_columns(body, seen):
     return columns, [columns[number] for number in named]
 
 
-def decompress(data, most):
+def decompress(data, most, dictionary=None):
     try:
-        must(data[:4] == b"\x28\xb5\x2f\xfd", "not a Zstandard frame")
+        must(data[:4] == ZSTD_MAGIC, "not a Zstandard frame")
         frame = zstandard.get_frame_parameters(data)
         must(frame.content_size <= most, "a body must state a size within the limits")
         must(frame.dict_id == 0, "a body uses no dictionary")
-        stream = zstandard.ZstdDecompressor().decompressobj()
+        stream = zstandard.ZstdDecompressor(dictionary).decompressobj()
         body = stream.decompress(data)
     except zstandard.ZstdError as error:
         raise Invalid(str(error)) from error

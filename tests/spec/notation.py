@@ -49,10 +49,16 @@ def is_json(value):
     return value is None or type(value) is bool or (type(value) is int and abs(value) < 2**53)
 
 
+def class_head(name, kind, declared, hidden, shown_as, from_state):
+    marks = {"hidden": list(hidden), "shown_as": shown_as, "from_state": from_state}
+    marks = {mark: value for mark, value in marks.items() if value or value == ""}
+    return [kind, name, list(declared), *([marks] if marks else [])]
+
+
 def head_and_parts(value, depth):
     cls = type(value)
     if cls in (Record, Instance):
-        head, pairs = [value.kind, value.class_name, list(value.declared)], value.fields.items()
+        head, pairs = class_head(*value.stored_class), value.fields.items()
     elif cls in (dict, OrderedDict, Counter):
         head, pairs = [cls.__name__], value.items()
     elif cls is defaultdict:

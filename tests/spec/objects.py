@@ -12,9 +12,10 @@ from uuid import UUID, SafeUUID
 from zoneinfo import ZoneInfo
 
 from tests.spec.layouts import Invalid, must
-from tests.spec.tokens import LIST, SHAPED, STANDARD, TUPLE, Node
+from tests.spec.tokens import LIST, SHAPED, STANDARD, TUPLE, Class, Node
 
 DICT, SET, FROZENSET, ORDERED_DICT, COUNTER, DEFAULTDICT, DEQUE = range(7)
+MAPPINGS = (DICT, ORDERED_DICT, COUNTER, DEFAULTDICT)
 FACTORIES = (None, list, dict, set, int, float, str, bool, bytes, tuple, frozenset, complex)
 FACTORIES += (bytearray, deque, Counter, OrderedDict, defaultdict)
 DAY = 86_400_000_000
@@ -25,10 +26,18 @@ DECIMAL_SYNTAX = re.compile(
 
 @dataclass(eq=False)
 class Instance:
-    class_name: str
-    kind: str
-    declared: tuple
+    stored_class: Class
     fields: dict
+
+
+def fields_of(part):
+    """The parts of an instance or of any kind of dict, by name; None for anything else."""
+    if type(part) is Node and part.tag == SHAPED:
+        return dict(zip(part.detail.names, part.parts, strict=True))
+    if type(part) is Node and part.tag == STANDARD and part.detail in MAPPINGS:
+        pairs = part.parts[part.detail == DEFAULTDICT :]
+        return dict(zip(pairs[::2], pairs[1::2], strict=True))
+    return None
 
 
 def typed(part, cls):
@@ -64,7 +73,7 @@ class UnbuiltZone(tzinfo):
 
 
 def make_time(microseconds, zone=None, fold=0):
-    zone = UnbuiltZone(zone) if hasattr(zone, "class_name") else zone
+    zone = UnbuiltZone(zone) if hasattr(zone, "stored_class") else zone
     must(0 <= typed(microseconds, int) < DAY, "a time lies within a day")
     must(zone is None or isinstance(zone, tzinfo), "not a zone")
     clock = (datetime.min + timedelta(microseconds=microseconds)).time()
@@ -105,14 +114,12 @@ REFUSALS = (TypeError, ValueError, ArithmeticError, LookupError, OSError, struct
 class Builder:
     """Makes mutable nodes empty at first, so that tuples and frozensets on a cycle can be made."""
 
-    def __init__(self, nodes, known):
-        self.made = {nodes[number]: value for number, value in known.items()}
-        self.begun = set()
-        fresh = [node for node in nodes if node not in self.made]
+    def __init__(self, nodes):
+        self.made, self.begun = {}, set()
         try:
-            for node in fresh:
+            for node in nodes:
                 self.get(node)
-            for node in fresh:
+            for node in nodes:
                 self.fill(node, self.made[node], [self.get(part) for part in node.parts])
         except REFUSALS as error:
             raise Invalid(repr(error)) from error
@@ -131,7 +138,7 @@ class Builder:
             return []
         if node.tag == SHAPED:
             cls = node.detail.cls
-            return Instance(cls.name, cls.kind, cls.declared, {}) if cls else {}
+            return Instance(cls, {}) if cls else {}
         if node.tag == TUPLE:
             return tuple(map(self.get, node.parts))
         if node.detail == FROZENSET:
@@ -165,3 +172,14 @@ class Builder:
             for key, entry in zip(parts[::2], parts[1::2], strict=True):
                 must(key not in value, "keys must be distinct")
                 value[key] = entry
+
+
+def build(roots, resolve=lambda part: part):
+    """The objects of `roots`. Each part that they reach first gives way to `resolve` of it."""
+    roots, nodes = list(map(resolve, roots)), {}
+    waiting = roots[::-1]
+    while waiting:
+        if type(node := waiting.pop()) is Node and node not in nodes:
+            nodes[node] = node.parts = list(map(resolve, node.parts))
+            waiting += node.parts
+    return list(map(Builder(nodes).get, roots))

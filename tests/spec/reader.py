@@ -1,237 +1,172 @@
-"""A second reader of .gx files, written from spec/values.md and spec/container.md.
+"""A second reader of .gx files, written from the pages in spec/.
 
 It shares no code with graphexport, so where the two agree the specification is enough. It scans
-whole files, resolves keys by the definition, builds no classes and recovers nothing. A change to it
-must follow from the text of the specification, never from graphexport's source.
+whole files, resolves keys by the definition, checks each directory against the frames, builds no
+classes and recovers nothing. A change to it must follow from the text of the specification, never
+from graphexport's source.
 """
 
-import struct
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import date, datetime
-from decimal import Decimal
-from itertools import accumulate
-from uuid import UUID
+from collections import namedtuple
 
-import msgpack
-from xxhash import xxh3_64_intdigest as xxh3
+from tests.spec.frames import (
+    ENDS,
+    FINGERPRINTS,
+    FULL,
+    GRAPH,
+    LINKED,
+    read_runs,
+    read_table,
+    rows_of,
+)
+from tests.spec.keys import fingerprint, key_bytes
+from tests.spec.layouts import must
+from tests.spec.objects import build
+from tests.spec.pages import Page, Pointer, State, read_change
+from tests.spec.tokens import Node
+from tests.spec.version1 import Section
 
-from tests.spec.layouts import Cursor, Invalid, must
-from tests.spec.objects import Builder, Instance
-from tests.spec.tokens import Block
-
-MAGIC = b"\x89GX"
-SIGNATURE = MAGIC + b"\x01"
-
-
-class Torn(Invalid):
-    """A proper prefix of a frame."""
-
-
-@dataclass
-class Entry:
-    item: object
-    run: int
-    key: object = None
-    source: object = None
-    fetched_at: object = None
-    stored_source: object = None
-
-    def __post_init__(self):
-        self.stored_run = self.run
-
-
-@dataclass
-class Run:
-    id: int | None
-    start: list  # requires, started, key, base
-    offset: int  # the true number of items before it
-    finished: bool = False
-    closed: bool = False
-    frames: bytes = b""
-    fingerprints: bytes = b""
-    blocks: dict = field(default_factory=dict)  # by `first`: the objects, by node number
-
-
-def read_payload(payload, lone=False, known=None, seen=None):
-    """Gives the roots and the object of each node. `seen` collects the features that occur."""
-    known = known or {}
-    block = Block(payload, lone, known, set() if seen is None else seen)
-    must(all(number < len(block.nodes) for number in known), "an alias must name a node")
-    builder = Builder(block.nodes, known)
-    return list(map(builder.get, block.roots)), list(map(builder.get, block.nodes))
-
-
-def check(data):
-    return struct.pack("<I", xxh3(data) & 0xFFFFFFFF)
-
-
-def read_frame(piece):
-    """Gives the kind, content and size of the frame with which `piece` begins."""
-    must(SIGNATURE.startswith(piece[:4]), "no signature")
-    cursor = Cursor(piece)
-    try:
-        kind, length = cursor.take(5)[4:], cursor.varint()
-    except Invalid:
-        must(len(piece) < 14, "a length has at most 9 bytes")
-        raise Torn from None
-    must(cursor.at <= 14, "a length has at most 9 bytes")
-    header_check = check(piece[4 : cursor.at])
-    must(header_check.startswith(cursor.take(min(4, cursor.left))), "wrong header check")
-    if cursor.left < length + 4:
-        raise Torn
-    content = cursor.take(length)
-    must(cursor.take(4) == check(content), "wrong check")
-    return kind, content, cursor.at
-
-
-def read_value(data, seen=None):
-    """Reads a file that is one value frame."""
-    kind, content, size = read_frame(data)
-    must(kind == b"V" and size == len(data), "not one value frame")
-    return read_payload(content, lone=True, seen=seen)[0][0]
-
-
-def key_bytes(key):
-    if type(key) is str:
-        return key.encode("utf-8", "surrogatepass")
-    if type(key) is tuple:
-        parts = [b"\xffnNone" if part is None else key_bytes(part) for part in key]
-        return b"\xfft" + b"".join(struct.pack("<I", len(part)) + part for part in parts)
-    if type(key) is float:
-        return b"\xfff" + struct.pack("<d", key)
-    if type(key) is bytes:
-        return b"\xffb" + key
-    letters = {int: "i", bool: "l", UUID: "u", date: "d", datetime: "m", Decimal: "c"}
-    must(type(key) in letters, "not a key")
-    text = f"{key:x}" if type(key) is int else str(key)
-    return b"\xff" + (letters[type(key)] + text).encode()
-
-
-def key_field(item, name):
-    fields = item.fields if isinstance(item, Instance) else item
-    return fields[name] if name in fields else fields["__pydantic_extra__"][name]
+Entry = namedtuple("Entry", "item key source fetched_at run stored_run")
 
 
 class File:
-    """Reads a whole file: `entries` has the current items, and `stored` all of them."""
+    """Reads a whole file, or the file as of `run`. `seen` collects the features that occur."""
 
-    def __init__(self, data):
-        self.runs, self.stored, self.seen = [], [], set()
-        must(data, "the file is empty")
-        self.scan(data)
-        keys = [self.identity(ordinal, entry) for ordinal, entry in enumerate(self.stored)]
-        latest = {key: ordinal for ordinal, key in enumerate(keys)}
-        self.entries = [self.stored[ordinal] for ordinal in sorted(latest.values())]
-        self.items = [entry.item for entry in self.entries]
+    def __init__(self, data, run=None):
+        self.seen, self.pages, self.key = set(), {}, None
+        runs, is_cut = read_runs(data, self.seen)
+        self.runs = runs[:run]
+        if run is not None:
+            is_cut = run == len(runs) and not runs[-1].closed
+        must(not is_cut, "the file is cut short")
+        self.take_in_runs()
+        self.states = {birth: self.replay(page) for birth, page in self.pages.items()}
+        current = self.current()
+        self.items = build([slot.item for _, slot, _ in current], self.sharing(current))
+        self.entries = [
+            Entry(item, key, key if slot.source is True else slot.source, *provenance(slot))
+            for item, (_, slot, key) in zip(self.items, current, strict=True)
+        ]
 
-    def identity(self, ordinal, entry):
-        """Two items are versions of one if this is equal."""
-        named = [run.start[2] if run.start else None for run in self.runs[: entry.stored_run]]
-        field = named[-1]
-        if field is None:
-            field = next((key for key in named if key is not None), None)
-            with suppress(LookupError, TypeError, Invalid):
-                entry.key = key_field(entry.item, field) if type(field) is str else None
-        return ordinal if entry.key is None else (field, key_bytes(entry.key))
+    def name_key(self, key):
+        self.key = key if self.key is None else self.key
 
-    def scan(self, data):
-        torn = False
-        while data:
-            end = data.find(SIGNATURE, 1)
-            piece = data if end < 0 or data[4:5] == b"V" else data[:end]
-            try:
-                kind, content, size = self.piece(piece)
-            except Torn:
-                must(piece[4:5] != b"V", "a value is cut short")
-                torn, data = True, data[len(piece) :]
-                self.seen.add(("torn", True))
-                continue
-            must(not torn or kind in b"SV", "only a start or a value may follow a torn frame")
-            if kind == b"V":
-                self.value(read_value(piece[:size], self.seen))
+    def key_for(self, named, is_shifted):
+        return self.key if named is None and is_shifted and type(self.key) is str else named
+
+    def take_in_runs(self):
+        section = None
+        for number, run in enumerate(self.runs, 1):
+            kind = run.frames[0].kind
+            section = None if kind == b"C" else section or Section(self)
+            if kind == b"C":
+                self.add_run(run, number)
+            elif kind == b"V":
+                section.add_value(run.frames[0], number)
             else:
-                self.frame(kind, content, size)
-            torn, data = False, data[size:]
-        must(not torn and self.runs[-1].closed, "the file is cut short")
+                section.add_run(run, number)
 
-    def piece(self, piece):
-        try:
-            return read_frame(piece)
-        except Invalid:
-            if piece.endswith(bytes(4)) or not any(piece):
-                read_frame(piece.rstrip(b"\0"))
-            raise
+    def add_run(self, run, number):
+        unlisted = set()
+        for frame in run.frames:
+            offset, commit = frame.offset, frame.record
+            origin = offset - commit.origin
+            must(0 <= origin <= run.offset, "runs are missing")
+            shift = sum(earlier.offset < origin for earlier in self.runs)
+            must(commit.run + shift == number, "the run has the wrong number")
+            self.seen.update(("flag", 1 << bit) for bit in range(8) if commit.flags >> bit & 1)
+            listed = self.directory(offset, commit, shift)
+            if commit.flags & FULL:
+                must(listed == {at for at in self.pages if at >= origin}, "a page is not listed")
+            must(not commit.flags & ENDS or unlisted <= listed, "a page is not listed")
+            if commit.page is not None:
+                self.add_to_page(frame, shift)
+                unlisted.add(offset - commit.page)
 
-    def value(self, value):
-        self.runs.append(Run(None, [], len(self.stored), finished=True, closed=True))
-        items = value if type(value) is list else [value]
-        self.stored += [Entry(item, len(self.runs)) for item in items]
-        self.seen.add(("frame", "V"))
+    def directory(self, offset, commit, shift):
+        """Gives the births that it lists."""
+        *columns, file_key, _ = read_table(commit.directory, 10, self.seen)
+        listed = set()
+        for back, head, slots, dead, _, marks, prints, key in rows_of(columns, len(columns[0])):
+            birth = offset - back
+            must(birth in self.pages and back <= commit.origin, "a directory lists no such page")
+            page = self.pages[birth]
+            true_marks = page.head.flags & (LINKED | GRAPH) | page.head.chain()[0].is_old
+            true_prints = page.fingerprints.offset - birth if page.fingerprints else 0
+            truth = page.head.offset - birth, page.head.slots, page.live, true_marks, true_prints
+            must((head, slots, slots - dead, marks, prints) == truth, "a directory is wrong")
+            page.key = self.key_for(key, shift)
+            listed.add(birth)
+        self.name_key(*rows_of([file_key], 1)[0])
+        return listed
 
-    def frame(self, kind, content, size):
-        self.seen.add(("frame", kind.decode()))
-        if MAGIC in content:
-            self.seen.add(("escape", True))
-        content = content.replace(MAGIC + b"\0", MAGIC)
-        run_id, *fields = msgpack.unpackb(content, unicode_errors="surrogatepass")
-        if kind == b"S":
-            must(fields[0] == 0, "the run requires an unknown feature")
-            must(fields[3] <= len(self.stored), "runs are missing")
-            self.runs.append(Run(run_id, fields[:4], len(self.stored)))
-        must(self.runs, "a frame before any start")
-        run = self.runs[-1]
-        must(run.id == run_id and not run.closed, "a frame outside its run")
-        if kind == b"B":
-            self.block(run, *fields[:7])
-        elif kind == b"N":
-            self.sightings(run, *fields[:2])
-        elif kind == b"K":
-            must(len(fields[1]) == 3 * fields[0], "a fingerprint has 3 bytes")
-            run.fingerprints += fields[1]
-        elif kind == b"E":
-            self.index(run, fields[:4], *fields[4:6])
-        run.frames += kind + struct.pack("<QI", size, fields[0] if kind in b"BNK" else 0)
+    def add_to_page(self, frame, shift):
+        offset, commit = frame.offset, frame.record
+        must(None not in (commit.parent, commit.slots, commit.live), "a commit lacks a field")
+        must(commit.parent <= commit.page <= commit.origin, "a commit names a frame too far back")
+        if commit.page == 0:
+            self.pages[offset] = Page(None)
+        page = self.pages.get(offset - commit.page)
+        must(page is not None, "no such page")
+        if commit.flags & FINGERPRINTS:
+            must(page.head is not None, "no such page")
+            page.fingerprints = frame
+            return
+        parent = page.changes.get(offset - commit.parent)
+        must(parent or not commit.parent, "a parent is a change to the same page")
+        if parent is None:
+            page.key = self.key_for(commit.key, shift)
+            self.name_key(commit.key)
+        change = read_change(offset, commit, parent, shift, self.seen)
+        if parent and parent.is_old:
+            must(parent.homes.items() <= change.homes.items(), "the homes of aliases are missing")
+            self.seen.add(("adopted", True))
+        if parent is not page.head:
+            self.seen.add(("checkpoint", "partial" if parent else "whole"))
+        page.add(change, commit.live)
 
-    def table(self, payload, width, rows=None):
-        columns = [None] * width
-        if payload is not None:
-            (columns,), _ = read_payload(payload, seen=self.seen)
-        if rows is None:
-            rows = max(len(column or ()) for column in columns)
-        columns = [[None] * rows if column is None else column for column in columns]
-        must([len(column) for column in columns] == [rows] * width, "a table has the wrong size")
-        return columns
+    def replay(self, page):
+        state = State(page.head, self.seen)
+        must(page.live == sum(not slot.dead for slot in state.slots), "`live` is wrong")
+        if page.fingerprints:
+            stored = page.fingerprints.record.payload
+            must(len(stored) == 3 * len(state.slots), "a fingerprint has 3 bytes")
+            for number, slot in enumerate(state.slots):
+                if not slot.dead and (key := slot.key(page.key)) is not None:
+                    must(stored.startswith(fingerprint(key), 3 * number), "a wrong fingerprint")
+        return state
 
-    def block(self, run, count, first, key_name, classes, aliases, notes, payload):
-        must(first == len(self.stored) - run.offset, "a block is missing")
-        must(key_name == run.start[2], "a block's key does not fit its run")
-        self.table(classes, 1)
-        known = {}
-        for node, home_block, home_node in zip(*self.table(aliases, 3), strict=True):
-            must(home_node < len(run.blocks.get(home_block, ())), "an alias has no home")
-            known[node] = run.blocks[home_block][home_node]
-            self.seen.add(("alias", True))
-        items, run.blocks[first] = read_payload(payload, known=known, seen=self.seen)
-        must(len(items) == count, "a block's count is wrong")
-        for item, key, source, fetched_at in zip(items, *self.table(notes, 3, count), strict=True):
-            if key is None and type(key_name) is str:
-                key = key_field(item, key_name)
-            source = key if source is True else source
-            self.stored.append(Entry(item, len(self.runs), key, source, fetched_at, source))
+    def current(self):
+        """The page's birth, the slot and its key, for each current item."""
+        latest = {}
+        for birth, page in self.pages.items():
+            for slot in self.states[birth].slots:
+                if not slot.dead and not page.head.flags & GRAPH:
+                    key = slot.key(page.key)
+                    identity = id(slot) if key is None else (page.key, key_bytes(key))
+                    latest.pop(identity, None)
+                    latest[identity] = birth, slot, key
+        return list(latest.values())
 
-    def sightings(self, run, count, table):
-        gaps, sources, times = self.table(table, 3, count)
-        for ordinal, source, fetched_at in zip(accumulate(gaps), sources, times, strict=True):
-            ordinal += run.offset - run.start[3]
-            must(ordinal < len(self.stored), "a sighting follows its block")
-            entry = self.stored[ordinal]
-            entry.source = entry.stored_source if source is True else source
-            entry.fetched_at, entry.run = fetched_at, len(self.runs)
+    def sharing(self, current):
+        """Gives the function that takes a pointer to its target, and a copy to the first one."""
+        graphs = [birth for birth, page in self.pages.items() if page.head.flags & GRAPH]
+        states = [self.states[at] for at in sorted({*(birth for birth, _, _ in current), *graphs})]
+        first = {}
+        for label in {label for state in states for label in state.labelled}:
+            copies = [node for state in states if (node := state.node_at(label)) is not None]
+            first |= dict.fromkeys(copies[1:], copies[0])
 
-    def index(self, run, start, ended, frames):
-        must(start == run.start and frames == run.frames, "an index does not match its run")
-        keys = [entry.key for entry in self.stored[run.offset :] if entry.key is not None]
-        fingerprints = b"".join(check(key_bytes(key))[:3] for key in keys)
-        must(fingerprints.startswith(run.fingerprints), "wrong fingerprints")
-        run.closed, run.finished = True, ended is not None
+        def resolve(part):
+            if type(part) is Pointer:
+                slots = self.states[part.birth].slots if part.birth in graphs else ()
+                must(part.slot < len(slots) and not slots[part.slot].dead, "a pointer dangles")
+                part = slots[part.slot].item
+            while type(part) is Node and part in first:
+                part = first[part]
+            return part
+
+        return resolve
+
+
+def provenance(slot):
+    return slot.fetched_at, slot.run, slot.stored_run

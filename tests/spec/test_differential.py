@@ -16,7 +16,9 @@ from graphexport.model.record import StoredClass
 from spec.conformance import make_values
 from tests.golden import samples
 from tests.spec import objects
-from tests.spec.reader import File, Invalid, read_frame, read_payload
+from tests.spec.frames import read_frame, read_payload
+from tests.spec.layouts import Invalid
+from tests.spec.reader import File
 from tests.support.graphs import graphs, trees
 from tests.support.isomorphism import difference
 
@@ -25,8 +27,8 @@ REFUSED = "refused"
 UNCHECKED = ("a cycle must pass through a mutable node", "not a Decimal")
 
 
-def as_record(name, kind, declared, fields):
-    return gx.Record(StoredClass(name, kind, declared), fields)
+def as_record(stored_class, fields):
+    return gx.Record(StoredClass(*stored_class), fields)
 
 
 def compare(payload):
@@ -65,7 +67,7 @@ def test_what_the_writer_gives(graph, rows, level):
 
 @settings(max_examples=40)
 @given(graphs(), st.lists(trees, max_size=3), st.booleans())
-def test_aliases_between_blocks(graph, rows, at_once):
+def test_sharing_between_flushes(graph, rows, at_once):
     parts = [*(graph.root if type(graph.root) is list else [graph.root]), *rows]
     target = io.BytesIO()
     with gx.open(target, "w") as out:

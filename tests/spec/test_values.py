@@ -1,9 +1,8 @@
-"""Hold graphexport and the reader of the specification to spec/conformance, and to the example."""
+"""Hold graphexport and the reader of the specification to the value files, and to the example."""
 
 import json
 import re
 from dataclasses import make_dataclass
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -11,12 +10,12 @@ import pytest
 import graphexport as gx
 from spec.conformance import make_values
 from tests.spec import notation
-from tests.spec.reader import File, Instance, Invalid, read_value
+from tests.spec.frames import read_value
+from tests.spec.layouts import Invalid
 
 SPEC = Path(__file__).parents[2] / "spec"
-VALUES, FILES = SPEC / "conformance/values", SPEC / "conformance/files"
+VALUES = SPEC / "conformance/values"
 EXPECTED = json.loads((VALUES / "expected.json").read_bytes())
-EXPECTED_FILES = json.loads((FILES / "expected.json").read_bytes())
 READERS = {
     "graphexport": (lambda data: gx.loads(data, unknown="record"), gx.GraphExportError),
     "specification": (read_value, Invalid),
@@ -49,32 +48,9 @@ def test_the_valid_value_files_have_every_feature():
             read_value((VALUES / name).read_bytes(), seen)
     forms = {("form", form) for form in (0, 0x10, 0x20, 0x30, 0x40, 0x80, 0xB0, 0xC0)}
     wanted = forms | {("layout", n) for n in range(1, 5)} | {("code", n) for n in range(23)}
+    wanted |= {("mark", mark) for mark in (32, 64, 128)}
     assert not wanted - seen
     assert {tag for what, tag in seen if what in ("tag", "short")} == set(range(32))
-
-
-def as_json(value):
-    """The notation of spec/conformance/files/README.md."""
-    if isinstance(value, Instance):
-        return {"$class": value.class_name, **value.fields}
-    return {"$datetime": value.isoformat()} if type(value) is datetime else {"$bytes": value.hex()}
-
-
-@pytest.mark.parametrize("name", EXPECTED_FILES)
-def test_item_file(name):
-    data, expected = (FILES / name).read_bytes(), EXPECTED_FILES[name]
-    if "error" in expected:
-        with pytest.raises(Invalid):
-            File(data)
-        return
-    file = File(data)
-    assert json.dumps(file.items, default=as_json) == json.dumps(expected["items"])
-    assert [run.finished for run in file.runs] == expected["finished"]
-    if "entries" in expected:
-        entries = [[entry.key, entry.source, entry.fetched_at, entry.run] for entry in file.entries]
-        assert json.dumps(entries, default=as_json) == json.dumps(expected["entries"])
-    if "shared" in expected:
-        assert len({id(item.fields[expected["shared"]]) for item in file.items}) == 1
 
 
 def test_the_example_is_what_dumps_gives():

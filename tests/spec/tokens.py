@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tests.spec.layouts import FLOAT, RENUMBERED, Invalid, must, open_payload
 
@@ -12,14 +13,17 @@ INT, DECIMAL = 21, 22
 SHORT = {248: BACK, 240: TUPLE, 224: TEXT_REF, 208: DEFINE_DICT}
 SHORT |= {192: LIST, 160: SHAPED, 112: STR, 32: UINT}
 KINDS = ("object", "tuple", "enum", "custom", "model", "item")
+FROM_STATE, HIDDEN, SHOWN_AS = 32, 64, 128
 FIRST_MADE_FROM_PARTS = 7
 
 
-@dataclass
-class Class:
-    kind: str
+class Class(NamedTuple):
     name: str
+    kind: str
     declared: tuple
+    hidden: tuple
+    shown_as: str | None
+    from_state: bool
 
 
 @dataclass
@@ -82,10 +86,10 @@ def splice(neighbours, data):
 class Block:
     """Parses a payload into `roots`, which are scalars and members of `nodes`."""
 
-    def __init__(self, payload, lone, aliases, seen):
+    def __init__(self, payload, lone, mentioned, seen):
         size = len(payload) + 1024 * lone
         self.values_left = min(250_000_000, 1024 * size)
-        self.aliases, self.seen = aliases, seen
+        self.mentioned, self.seen = mentioned, seen
         self.texts, self.classes, self.shapes, self.nodes, self.roots = [], [], [], [], []
         self.last_text = self.last_referred = None
         self.neighbours = []
@@ -153,7 +157,7 @@ class Block:
     def position(self, column, among):
         number = self.scalar(column, *self.token(column))
         self.spend(-1)
-        must(type(number) is int and 0 <= number < len(among), "no such kind or class")
+        must(type(number) is int and 0 <= number < len(among), "no such kind, class or count")
         return among[number]
 
     def name(self, column):
@@ -162,13 +166,24 @@ class Block:
         self.spend(len(name) // 1024)
         return name
 
+    def names(self, column, count):
+        return tuple(self.name(column) for _ in range(count))
+
+    def define_class(self, column, count):
+        marks, name = self.position(column, range(256)), self.name(column)
+        must(marks % 32 < len(KINDS), "no such kind")
+        must(len(name) <= 4096, "a class's name has at most 4,096 characters")
+        kind, declared = KINDS[marks % 32], self.names(column, count)
+        hidden = self.names(column, self.position(column, range(2**62))) if marks & HIDDEN else ()
+        shown_as = self.name(column) if marks & SHOWN_AS else None
+        self.seen.add(("kind", kind))
+        self.seen.update(("mark", mark) for mark in (FROM_STATE, HIDDEN, SHOWN_AS) if marks & mark)
+        return Class(name, kind, declared, hidden, shown_as, bool(marks & FROM_STATE))
+
     def define(self, column):
         tag, count = self.token(column)
         if tag == DEFINE_CLASS:
-            kind, name = self.position(column, KINDS), self.name(column)
-            must(len(name) <= 4096, "a class's name has at most 4,096 characters")
-            self.seen.add(("kind", kind))
-            self.classes.append(Class(kind, name, tuple(self.name(column) for _ in range(count))))
+            self.classes.append(self.define_class(column, count))
             return
         cls = self.position(column, self.classes) if tag == DEFINE_INSTANCE else None
         shape = Shape(cls, [], [])
@@ -214,7 +229,7 @@ class Block:
         )
 
     def node(self, node, columns):
-        is_alias = len(self.nodes) in self.aliases
+        is_mentioned = len(self.nodes) in self.mentioned
         self.nodes.append(node)
         heights = [0]
         for column in columns:
@@ -225,12 +240,12 @@ class Block:
                 self.spend(len(part) // 8 if isinstance(part, str | bytes) else 0)
         node.finished = True
         may_be_plain = node.tag == LIST or (node.tag == SHAPED and not node.detail.cls)
-        if may_be_plain and not is_alias and None not in heights and max(heights) < 32:
+        if may_be_plain and not is_mentioned and None not in heights and max(heights) < 32:
             node.height = 1 + max(heights)
         return node, node.height
 
     def copy(self, source):
-        must(len(self.nodes) not in self.aliases, "a node of a copy is no alias")
+        must(len(self.nodes) not in self.mentioned, "no COPY makes a mentioned node")
         node = Node(source.tag, source.detail, [], True, source.height)
         self.nodes.append(node)
         self.spend(len(source.parts))
