@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import graphexport as gx
+from graphexport.store.history.verify import verify
 from tests.spec import notation
 from tests.spec.reader import File
 from tests.support.item_files import read, small_pages
@@ -152,6 +153,8 @@ def test_random_history(tmp_path, seed):
     for run in range(1, len(compare(data).runs) + 1):
         compare(data, run)
     compare(data, partial=True)
+    with read(data, unknown="record", partial=True) as reader:
+        verify(reader.catalog, reader.layout)
 
 
 def test_the_histories_have_every_flag_and_mention(tmp_path):
