@@ -14,12 +14,15 @@ from graphexport.store.container.tables import RecordsOnly
 from graphexport.store.entry import Entry
 from graphexport.store.read.catalog import Catalog
 from graphexport.store.read.reader import Reader, as_of, entries_of
+from graphexport.store.read.slots import Slots
 from graphexport.store.write.batches import UNWRITTEN
 from graphexport.store.write.output import Output
 from graphexport.store.write.run import RunWriter
 
 Progress = Callable[[int, float | None], None]
 Writes = Iterator[tuple[Page, list[Entry]]]
+
+_NONE: frozenset[int] = frozenset()
 
 
 def rewrite(
@@ -53,10 +56,10 @@ def runs_with_writes(
     that is given them need not guess how the run left them.
     """
     source, limits, layout = reader.catalog.source, reader.catalog.limits, reader.layout
-    copied: dict[int, int] = {}
+    copied = _Copied()
     for number, run in enumerate(layout.runs, 1):
         catalog = Catalog(source, as_of(layout, number), limits)
-        yield catalog, run, _writes(catalog, run, copied, with_others)
+        yield catalog, run, copied.writes(catalog, run, with_others)
 
 
 def _copy_run(
@@ -79,30 +82,48 @@ def _copy_run(
     writer.end(0 if run.holds_value else run.ended, None if catalog.is_damaged else run)
 
 
-def _writes(catalog: Catalog, run: RunLayout, copied: dict[int, int], with_others: bool) -> Writes:
-    """The items that the catalog's last run wrote, by page.
+class _Copied:
+    """What has been given so far. Items that damage took away may come back with a checkpoint,
+    and then count as written by its run."""
 
-    `copied` has the last run that each page was copied for. Where damage has taken the runs since,
-    a checkpoint brings their items back, and they count as this run's.
-    """
-    pages = [page for page in catalog.current if _is_touched(catalog, page, run)]
-    keys = {page.key for page in pages if page.head >= run.offset}
-    with_others = with_others and len(keys) == 1 and None not in keys
-    if with_others and catalog.graphs() and any(page.is_linked for page in pages):
-        linked = {page for page in catalog.current if page.is_linked and page.key in keys}
-        pages = [
-            page for page in catalog.current if page in linked or _is_touched(catalog, page, run)
-        ]
-    for page, entries in entries_of(catalog, RecordsOnly(), pages):
-        since = copied.get(page.birth, 0)
-        copied[page.birth] = catalog.runs
-        given = [
-            entry if (entry.run or 0) > since else entry._replace(source=UNWRITTEN)
-            for entry in entries
-            if (entry.run or 0) > since or (with_others and entry.key is not None)
-        ]
-        if given:
-            yield page, given
+    def __init__(self) -> None:
+        self._runs: dict[int, int] = {}
+        """By page, the last run that it was given for."""
+        self._gone: dict[int, frozenset[int]] = {}
+        """By page, the slots that were not current in the run before."""
+
+    def writes(self, catalog: Catalog, run: RunLayout, with_others: bool) -> Writes:
+        """The items that the catalog's last run wrote, by page."""
+        back = {
+            page: self._gone.get(page.birth, _NONE) - page.superseded for page in catalog.current
+        }
+        if catalog.is_damaged:
+            self._gone = {page.birth: page.superseded for page in catalog.in_order()}
+        pages = {page for page in catalog.current if back[page] or _is_touched(catalog, page, run)}
+        keys = {page.key for page in pages if page.head >= run.offset}
+        with_others = with_others and len(keys) == 1 and None not in keys
+        if with_others and catalog.graphs() and any(page.is_linked for page in pages):
+            pages |= {page for page in catalog.current if page.is_linked and page.key in keys}
+        ordered = [page for page in catalog.current if page in pages]
+        for page, entries in entries_of(catalog, RecordsOnly(), ordered):
+            if given := list(self._given(catalog, page, entries, back[page], with_others)):
+                yield page, given
+
+    def _given(
+        self,
+        catalog: Catalog,
+        page: Page,
+        entries: list[Entry],
+        back: frozenset[int],
+        with_others: bool,
+    ) -> Iterator[Entry]:
+        since, self._runs[page.birth] = self._runs.get(page.birth, 0), catalog.runs
+        slots = Slots(catalog.chains.of(page)).current(page) if back else range(len(entries))
+        for slot, entry in zip(slots, entries, strict=True):
+            if (entry.run or 0) > since or slot in back:
+                yield entry
+            elif with_others and entry.key is not None:
+                yield entry._replace(source=UNWRITTEN)
 
 
 def _is_touched(catalog: Catalog, page: Page, run: RunLayout) -> bool:

@@ -1,5 +1,6 @@
 """What a file holds as of one run: its pages, and which of their items are current."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 from itertools import accumulate, groupby
@@ -66,8 +67,13 @@ class Catalog:
         self._dead: dict[int, set[int]] = {}
         self._sums_up = sums_up and not self.is_damaged
         runs = _not_summed_up(layout.runs) if self._sums_up else layout.runs
-        for is_old, group in groupby(runs, lambda run: isinstance(run, OldRun)):
-            if is_old:
+        origins = sorted({run.origin for run in runs if isinstance(run, CommitRun)})
+
+        def section_of(run: RunLayout) -> int | None:
+            return bisect_right(origins, run.offset) if isinstance(run, OldRun) else None
+
+        for section, group in groupby(runs, section_of):
+            if section is not None:
                 self._add_section(list(group))  # type: ignore[arg-type]
             else:
                 for run in group:

@@ -12,7 +12,7 @@ from graphexport.store.container.records import FINGERPRINTS, GRAPH, Block, Comm
 from graphexport.store.container.runs import check_commit
 from graphexport.store.container.source import Source, check_count, locating
 from graphexport.store.key_tables import FINGERPRINT_SIZE
-from graphexport.wire.frames import VALUE_FRAME
+from graphexport.wire.frames import MAGIC, VALUE_FRAME
 
 
 @cython.final
@@ -51,10 +51,16 @@ class Chains:
     def check_origin(self, origin: int, offset: int) -> None:
         """Check that a writer began at `origin`, as the frame at `offset` says."""
         if origin and origin not in self._origins and not self.is_damaged:
-            first = self.source.frame(origin)[1] if origin > 0 else None
-            if first is None or (type(first) is Commit and first.origin):
+            if origin < 0 or not self._starts_segment(origin):
                 raise FormatError("this frame is not where it was written", offset=offset)
             self._origins.add(origin)
+
+    def _starts_segment(self, offset: int) -> bool:
+        try:
+            first = self.source.frame(offset)[1]
+        except FormatError:  # A kill or a power cut may have torn its first frame.
+            return self.source.read(offset, offset + 1) in (MAGIC[:1], b"\0")
+        return type(first) is not Commit or not first.origin
 
     def fingerprints(self, page: Page) -> bytes:
         commit = self.source.frame(page.fingerprints)[1]

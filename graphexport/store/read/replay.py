@@ -119,7 +119,9 @@ class PageState:
         for node, kind, address in mentions:
             if kind == LABEL:
                 self.labelled[label(address)] = nodes[node]
-            elif kind == DERIVED or (kind == EDIT and change.is_graph):
+            elif kind in (DERIVED, EDIT):
+                if kind == EDIT and not change.is_graph:
+                    raise FormatError("only a node of a graph can be edited")
                 if address >> 32 == change.offset:
                     raise FormatError("a node is derived from one of its own change")
                 base = self._earlier(address)

@@ -31,8 +31,6 @@ class Drain:
         self._updates = Updates(output, places, self._labels, self.checkpoints, written)
         self.graph = GraphWriter(output, places, self._labels, self.checkpoints, written)
         self.waiting: list[Batch] = []
-        self._changed: set[int] = set()
-        """The ids of the linked items that have changed, until their slots say so."""
         self.graph_weight = 0
         self.spread = 0
         """How many slots the pages of the last drain had, for each that it wrote."""
@@ -67,7 +65,7 @@ class Drain:
         except BaseException:
             output.stored, output.unchanged = counts
             raise
-        self.waiting, self._changed = [], set()
+        self.waiting, self.graph.changed = [], set()
         self._links.joined.clear()
         output.end_group()
         if is_last or self.checkpoints.is_urgent:
@@ -95,10 +93,7 @@ class Drain:
         if graph is not None:
             output.is_grouping = True
             snapshots = [row.item for position, row in rows.items() if position not in linked]
-            changed = self.graph.store(
-                graph, roots, links.items, Snapshots(staged, snapshots), is_last
-            )
-            self._changed |= set(map(id, roots)) if changed is None else changed
+            self.graph.store(graph, roots, links.items, Snapshots(staged, snapshots), is_last)
             self._point(rows, staged)
         elif is_last and self.graph.users.by_position and not self.graph.is_stored:
             keep_pointers(
@@ -125,7 +120,7 @@ class Drain:
         for position in links.items.keys() & rows.keys():
             row, item = rows[position], links.items[position]
             row.item, row.noted = Pointer(address_of(item)), row.key
-            row.differs = id(item) in self._changed
+            row.differs = id(item) in self.graph.changed
         for node in (node for nodes in staged.nodes for node in nodes) if links.stubs else ():
             if type(node) is Record and node.stored_class.name == links.stubs.stored_class.name:
                 staged.pointers[id(node)] = address_of(links.stubs.targets[node.fields["number"]])

@@ -46,6 +46,8 @@ class GraphWriter:
         """By the id of the caller's object, its handle. The object is held, to keep that id."""
         self._claims: set[int] = set()
         """The labels that this run uses only in the graph, whose next version may keep them."""
+        self.changed: set[int] = set()
+        """The ids of the roots that have changed, for the caller to clear."""
         self._pinned: set[int] = set()
         """The handles that snapshots of this run point at."""
 
@@ -65,17 +67,15 @@ class GraphWriter:
         linked: dict[int, Any],
         snapshots: Snapshots,
         is_last: bool,
-    ) -> set[int] | None:
-        """`block` has the `live` roots, among which are the `linked` items, by position.
-
-        Return the ids of the roots that have changed, or None if all are new.
-        """
+    ) -> None:
+        """`block` has the `live` roots, among which are the `linked` items, by position."""
         entries, labels = snapshots.entries(block), self._overlap.labels(block, linked)
         if self.page is None and not entries and not labels:
+            self.changed.update(map(id, live))
             change = Change(block.items, block.payload, flags=GRAPH)
             self.page = self._output.add_change(None, change, block.class_names)
             self._handles = {id(root): (handle, root) for handle, root in enumerate(live)}
-            return None
+            return
         staged = Staged([block], (), self._output.limits)
         whole = closed({id(staged.by_token[token]): staged.by_token[token] for token in labels})
         staged.labels = {
@@ -88,13 +88,10 @@ class GraphWriter:
         roots = {id(node): Root(node, id(one), positions.get(id(one))) for node, one in pairs}
         for node in map(staged.by_token.__getitem__, entries):
             roots.setdefault(id(node), Root(node, None, None))
-        changed = self._update(list(roots.values()), live, staged, is_last)
+        self._update(list(roots.values()), live, staged, is_last)
         snapshots.point({token: staged.pointers[id(staged.by_token[token])] for token in entries})
-        return changed
 
-    def _update(
-        self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool
-    ) -> set[int]:
+    def _update(self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool) -> None:
         output = self._output
         state = output.pages.state(self.page) if self.page else output.pages.empty()
         spoken_for = self._labels.spoken_for(state).items()
@@ -114,10 +111,10 @@ class GraphWriter:
         if is_last:
             kept = {*handles, *others, *followers, *state.slots.dead}
             change.dead = [handle for handle in range(len(state.items)) if handle not in kept]
-        differing = {
+        self.changed |= {
             root.name
             for root, seed in zip(roots, seeds, strict=True)
-            if _differs(pairing, state, root, seed)
+            if root.name is not None and _differs(pairing, state, root, seed)
         }
         claimed = claims(pairing, self._labels.shared_in(state), change)
         self._claims.update(set(claimed) - set(staged.labels.values()))
@@ -126,7 +123,6 @@ class GraphWriter:
             self.page = output.add_change(self.page, change, delta.class_names)
             self._checkpoints.consider(self.page, state)
         self._note(roots, live, handles, staged)
-        return differing  # type: ignore[return-value]
 
     def _seed(self, root: Root) -> int | None:
         """The handle that the root had last."""

@@ -28,7 +28,7 @@ class Places:
 
     @property
     def count(self) -> int:
-        return self.firsts[-1] + self.pages[-1].slots if self.pages else 0
+        return self.firsts[len(self.pages) - 1] + self.pages[-1].slots if self.pages else 0
 
     @property
     def last_is_small(self) -> bool:
@@ -51,7 +51,7 @@ class Places:
 
     def page_at(self, position: int) -> tuple[Page, int]:
         """With the position of its first slot."""
-        number = bisect_right(self.firsts, position) - 1
+        number = bisect_right(self.firsts, position, 0, len(self.pages)) - 1
         return self.pages[number], self.firsts[number]
 
 
