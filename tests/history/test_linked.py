@@ -75,6 +75,18 @@ def test_a_reused_dict_and_list_are_snapshots_beside_a_graph(path):
     assert_isomorphic(linked + expected, gx.load(path))
 
 
+def test_a_change_from_none_is_seen_beside_a_graph(path):
+    linked = back_linked(3)
+    row = {"id": "review", "of": linked[0], "stars": None}
+    with gx.open(path, "w", key="id") as out:
+        out.write_all(linked)
+        out.flush()
+        out.write(row)
+        row["stars"] = 5
+        out.write(row)
+    assert_isomorphic([*linked, row], gx.load(path))
+
+
 def test_a_reused_dict_on_a_cycle_of_its_own_is_a_snapshot(path):
     run(path, back_linked(3))
     row = {}

@@ -65,7 +65,8 @@ def test_a_new_item_that_is_flushed_first_does_not_split_the_brand(path):
 
 
 @pytest.mark.parametrize("flushes", [False, True])
-def test_loading_and_writing_two_new_prices_leaves_one_brand(path, flushes):
+def test_two_new_prices_leave_one_brand_unless_a_flush_parts_them(path, flushes):
+    """At that flush the second item has changed and is unwritten, so the old graph must stay."""
     run(path, back_linked(4))
     items = gx.load(path)
     items[0]["price"] = items[1]["price"] = 2
@@ -74,7 +75,7 @@ def test_loading_and_writing_two_new_prices_leaves_one_brand(path, flushes):
             out.write(item)
             if flushes:
                 out.flush()
-    assert_holds(path, items)
+    assert_holds(path, items[:2] + back_linked(4)[2:] if flushes else items)
 
 
 def test_unwritten_items_keep_the_brand_that_they_had(path):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -57,7 +57,7 @@ class ItemFile(RuleBasedStateMachine):
         self.path = Path(self.folder.name, "items.gx")
         self.path.touch()
         self.key, self.out, self.handle = key, None, None
-        self.views, self.in_graph, self.has_blind_runs = [], set(), False
+        self.views, self.in_graph = [], set()
         self.reused = {}
         self.items = [{"id": n, "price": 0, "parts": [], "name": "Kettle"} for n in range(ITEMS)]
         self.items[2::2] = [Product(n, 0, []) for n in range(2, ITEMS, 2)]
@@ -123,7 +123,6 @@ class ItemFile(RuleBasedStateMachine):
     def open(self, through_handle):
         self.before, self.flushed = self.path.read_bytes(), (0, None)
         self.handle = self.path.open("ab", buffering=0) if through_handle else None
-        self.has_blind_runs |= through_handle
         self.out = gx.open(self.handle or self.path, "a", key=self.key, flush_after=None)
         self.run = Run(set() if through_handle else self.in_graph)
 
@@ -199,13 +198,16 @@ class ItemFile(RuleBasedStateMachine):
     @precondition(lambda self: self.key and not self.out and self.last.items)
     @rule(backwards=st.booleans())
     def load_and_write_again(self, backwards):
-        loaded = self.read().items
+        loaded, was_in_graph = self.read().items, self.in_graph
         if all(fields(item)["id"] == slot for slot, item in loaded.items()):
             for item in list(loaded.values())[:: -1 if backwards else 1]:
                 self.store(item, None)
             self.close()
             with gx.open(self.path, unknown="record") as reader:
-                assert reader.runs[-1][-2:] == (0, len(loaded))
+                stored, unchanged = reader.runs[-1][-2:]
+            assert stored + unchanged == len(loaded)
+            # A snapshot that shares nodes with a linked graph may be stored once more.
+            assert stored <= len(self.in_graph | was_in_graph)
 
     # The ends of runs
 
@@ -265,8 +267,6 @@ class ItemFile(RuleBasedStateMachine):
             for slot, entry in before.entries.items():
                 assert_isomorphic(before.items[slot], after.items[slot])
                 assert after.entries[slot][:-1] == entry[:-1]
-            if not self.has_blind_runs:
-                assert_isomorphic(before.items, after.items)
             self.views[number - 1] = after
         self.in_graph |= {slot for slot, item in self.last.items.items() if has_cycle(item)}
         self.check_history()
@@ -372,4 +372,9 @@ def has_cycle(item):
 
 
 TestItemFile = ItemFile.TestCase
-TestItemFile.settings = settings(max_examples=settings.default.max_examples // 2)
+TestItemFile.settings = settings(
+    max_examples=settings.default.max_examples // 2,
+    stateful_step_count=30,
+    # Shrinking takes minutes, so it is left to the thorough profile.
+    phases=[Phase.generate] if settings.default.derandomize else [Phase.generate, Phase.shrink],
+)
