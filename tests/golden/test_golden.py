@@ -1,4 +1,4 @@
-"""Files of format version 1, as its first writer made them, open whole. See README.md."""
+"""Files of each format version, as its first writer made them, open whole. See README.md."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 
 import graphexport as gx
 from tests.golden import samples
+from tests.golden.history_samples import HISTORIES
 from tests.golden.item_samples import ITEMS
 from tests.golden.samples import TYPES, VALUES
 from tests.spec import notation
@@ -33,7 +34,7 @@ def notes(entries):
 def test_no_file_has_changed():
     sums = dict(line.split()[::-1] for line in (HERE / "SHA256SUMS").read_text().splitlines())
     assert sums == {path.name: sha256(path.read_bytes()).hexdigest() for path in HERE.glob("*.gx")}
-    assert set(sums) == {*VALUES, *ITEMS}
+    assert set(sums) == {*VALUES, *ITEMS, *HISTORIES}
 
 
 @pytest.mark.parametrize("name", VALUES | ITEMS)
@@ -73,7 +74,23 @@ def test_earlier_runs(run, prices):
         assert [items.get(key).price for key in ("changed", "changed twice")] == prices
 
 
-def test_the_files_have_every_feature_that_the_writer_uses():
+@pytest.mark.parametrize("name", HISTORIES)
+def test_history(name):
+    for run, items in enumerate(HISTORIES[name](), 1):
+        if run < 10 or run % 13 == 0:
+            with gx.open(HERE / name, types=TYPES, run=run) as stored:
+                assert_isomorphic(items, list(stored))
+    assert_isomorphic(items, gx.load(HERE / name, types=TYPES))
+
+
+def test_the_histories_have_every_flag_and_mention():
+    seen = set().union(*(File((HERE / name).read_bytes()).seen for name in HISTORIES))
+    wanted = {("flag", 1 << bit) for bit in range(8)} | {("mention", kind) for kind in range(6)}
+    assert not wanted - seen
+    assert any(what == "checkpoint" for what, _ in seen)
+
+
+def test_the_files_of_version_1_have_every_feature_that_its_writer_used():
     seen = set().union(*(File((HERE / name).read_bytes()).seen for name in VALUES | ITEMS))
     wanted = {
         "tag": set(range(32)) - {11},
