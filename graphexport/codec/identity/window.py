@@ -239,9 +239,8 @@ def _same_part(
         return _link(window, holder, old)
     if _same_scalar(cython.cast(object, old), cython.cast(object, new)):
         return True
-    if window.stubs and window.stubs.get(cython.cast(cython.size_t, new)) is cython.cast(
-        object, old
-    ):
+    stub = window.stubs.get(cython.cast(cython.size_t, new)) if window.stubs else None
+    if stub is not None and cython.cast(Object, stub) == old:
         return True
     stored: EntryPointer = window.find(old)
     if not 0 < depth <= MAX_TEMPORARY_DEPTH or not stored or stored.stale:

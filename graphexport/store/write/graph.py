@@ -7,7 +7,7 @@ an item that this run has not written reaches it, and must read as it did.
 from typing import Any, NamedTuple
 
 from graphexport.codec.encode.blocks import PackedBlock
-from graphexport.store.changes import Change, address
+from graphexport.store.changes import MOST_NODES, Change, address
 from graphexport.store.container.directory import Page
 from graphexport.store.container.records import GRAPH
 from graphexport.store.differ.delta import Delta
@@ -48,8 +48,8 @@ class GraphWriter:
         """The labels that this run uses only in the graph, whose next version may keep them."""
         self.changed: set[int] = set()
         """The ids of the roots that have changed, for the caller to clear."""
-        self._pinned: set[int] = set()
-        """The handles that snapshots of this run point at."""
+        self._pinned: dict[int, int] = {}
+        """The handles that snapshots of this run point at, each with its node's token."""
 
     def address_of(self, node: Any) -> int:
         assert self.page is not None
@@ -89,20 +89,19 @@ class GraphWriter:
         for node in map(staged.by_token.__getitem__, entries):
             roots.setdefault(id(node), Root(node, None, None))
         self._update(list(roots.values()), live, staged, is_last)
-        snapshots.point({token: staged.pointers[id(staged.by_token[token])] for token in entries})
+        addresses = {token: staged.pointers[id(staged.by_token[token])] for token in entries}
+        for token, at in addresses.items():
+            if roots[id(staged.by_token[token])].name is None:
+                self._pinned[at % MOST_NODES] = token
+        snapshots.point(addresses)
 
     def _update(self, roots: list[Root], live: list[Any], staged: Staged, is_last: bool) -> None:
         output = self._output
         state = output.pages.state(self.page) if self.page else output.pages.empty()
-        spoken_for = self._labels.spoken_for(state).items()
-        taken = {id(node) for label, node in spoken_for if label not in self._claims}
-        pairing = Pairing(taken, bound_in(state, staged), {})
         seeds = [self._seed(root) for root in roots]
-        for root, seed in zip(roots, seeds, strict=True):
-            if seed is not None:
-                pairing.add_root(root.node, state.items[seed])
+        pairing = self._start_pairing(state, roots, seeds, staged)
         others, followers = self.users.pair(pairing, [root.node for root in roots], state.items)
-        others |= self._pinned
+        others |= self._pinned.keys()
         protected = [*(state.items[handle] for handle in others), *state.labelled.values()]
         pairing.settle(reached(protected))
         handles = self._assign(pairing, state, roots, seeds, others | followers, is_last)
@@ -123,6 +122,21 @@ class GraphWriter:
             self.page = output.add_change(self.page, change, delta.class_names)
             self._checkpoints.consider(self.page, state)
         self._note(roots, live, handles, staged)
+
+    def _start_pairing(
+        self, state: PageState, roots: list[Root], seeds: list[int | None], staged: Staged
+    ) -> Pairing:
+        """A node that a snapshot points at is only for the object that the snapshot had there."""
+        spoken_for = self._labels.spoken_for(state).items()
+        taken = {id(node) for label, node in spoken_for if label not in self._claims}
+        pinned = [(staged.by_token.get(one), state.items[at]) for at, one in self._pinned.items()]
+        taken |= {id(old) for node, old in pinned if node is None}
+        pairing = Pairing(taken, bound_in(state, staged), {})
+        seeded = zip(roots, seeds, strict=True)
+        pairs = [(root.node, state.items[seed]) for root, seed in seeded if seed is not None]
+        for node, old in (*pinned, *pairs):
+            pairing.add_root(node, old)
+        return pairing
 
     def _seed(self, root: Root) -> int | None:
         """The handle that the root had last."""
@@ -177,8 +191,6 @@ class GraphWriter:
         }
         for root, handle in zip(roots, handles, strict=True):
             staged.pointers[id(root.node)] = address(self.page.birth, handle)
-            if root.name is None:
-                self._pinned.add(handle)
 
 
 def _differs(pairing: Pairing, state: PageState, root: Root, seed: int | None) -> bool:
