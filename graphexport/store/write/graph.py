@@ -69,8 +69,8 @@ class GraphWriter:
         is_last: bool,
     ) -> None:
         """`block` has the `live` roots, among which are the `linked` items, by position."""
-        entries, labels = snapshots.entries(block), self._overlap.labels(block, linked)
-        if self.page is None and not entries and not labels:
+        labels = self._overlap.labels(block, linked)
+        if self.page is None and not labels and not snapshots.entries(block, ()):
             self.changed.update(map(id, live))
             change = Change(block.items, block.payload, flags=GRAPH)
             self.page = self._output.add_change(None, change, block.class_names)
@@ -78,11 +78,9 @@ class GraphWriter:
             return
         staged = Staged([block], (), self._output.limits)
         whole = closed({id(staged.by_token[token]): staged.by_token[token] for token in labels})
-        staged.labels = {
-            id(staged.by_token[t]): label
-            for t, label in labels.items()
-            if id(staged.by_token[t]) in whole
-        }
+        labels = {one: label for one, label in labels.items() if id(staged.by_token[one]) in whole}
+        staged.labels = {id(staged.by_token[token]): label for token, label in labels.items()}
+        entries = snapshots.entries(block, labels)
         positions = {id(item): position for position, item in linked.items()}
         pairs = zip(staged.roots[block.number], live, strict=True)
         roots = {id(node): Root(node, id(one), positions.get(id(one))) for node, one in pairs}
@@ -108,7 +106,7 @@ class GraphWriter:
         delta = Delta(pairing, state, staged.labels, is_graph=True)
         change = self._change(delta, pairing, state, dict(zip(handles, roots, strict=True)))
         if is_last:
-            kept = {*handles, *others, *followers, *state.slots.dead}
+            kept = {*handles, *others, *followers, *state.slots.dead, *self.users.in_copies}
             change.dead = [handle for handle in range(len(state.items)) if handle not in kept]
         self.changed |= {
             root.name

@@ -1,6 +1,6 @@
 """The nodes that a linked graph shares with items that are snapshots."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from graphexport.codec.encode.blocks import PackedBlock
@@ -20,13 +20,16 @@ class Snapshots:
     def __init__(self, staged: Staged, items: list[Any]) -> None:
         self._staged, self._items = staged, items
 
-    def entries(self, graph: PackedBlock) -> list[int]:
-        """The tokens of the nodes at which these items enter the graph."""
+    def entries(self, graph: PackedBlock, copies: Container[int]) -> list[int]:
+        """The tokens of the nodes at which these items enter the graph, but for its `copies`.
+
+        Those have labels, and all copies of a node must have the same parts.
+        """
         by_token = self._staged.by_token
         tokens = (
             [token for _, token in tokens_of(graph) if token in by_token] if self._items else []
         )
-        inside = {id(by_token[token]): token for token in tokens}
+        inside = {id(by_token[token]): token for token in tokens if token not in copies}
         return (
             [inside[name] for name in reached(self._items, inside) if name in inside]
             if inside

@@ -29,6 +29,8 @@ class GraphUsers:
         self._output, self._places, self._graph, self._written = output, places, graph, written
         self.by_position: dict[int, LinkedItem | None] = {}
         """As the run found them. None is for a snapshot that reaches the graph."""
+        self.in_copies: set[int] = set()
+        """The handles in copies of nodes. A rewritten item may keep a copy without comparing it."""
         for page, first in zip(places.pages, places.firsts, strict=True) if graph else ():
             if page.is_linked:
                 self._add(page, first)
@@ -52,6 +54,8 @@ class GraphUsers:
 
     def _add(self, page: Page, first: int) -> None:
         state = self._output.pages.state(page)
+        in_copies = pointers_in(state.labelled.values()) if state.pointers else ()
+        self.in_copies.update(map(self._handle, filter(self._is_ours, in_copies)))
         for slot in slots_reaching(state, [one for one in state.pointers if self._is_ours(one)]):
             item = state.items[slot]
             is_linked = type(item) is Pointer
