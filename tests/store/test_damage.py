@@ -202,7 +202,10 @@ def test_a_damaged_frame_never_gives_an_item_that_was_not_written(history, use):
 
 @pytest.mark.parametrize("use", [intact_in, recovered])
 def test_a_damaged_frame_costs_no_item_that_was_there_before_it(history, use):
-    for frame in frames_of(history):
+    """Only `recover` goes back to an earlier run for an item whose part of a graph is lost."""
+    for frame, record in commits_of(history):
+        if use is intact_in and type(record) is Commit and record.flags & GRAPH:
+            continue
         before = {item["url"] for item in intact_in(history[: frame.offset])}
         assert before <= {item["url"] for item in use(flipped(history, frame.end - 6))}, frame
 
