@@ -109,6 +109,21 @@ def test_a_new_run_changes_old_items(tmp_path, name):
     assert history(path, runs) == before
 
 
+@pytest.mark.parametrize("before", [gx.dumps([1]), b"\x89GX\1S\x12"], ids=["value", "torn"])
+@pytest.mark.parametrize("is_adopted", [False, True], ids=["as it is", "adopted"])
+def test_it_is_adopted_behind_other_bytes(tmp_path, before, is_adopted):
+    path = tmp_path / "items.gx"
+    path.write_bytes((CONFORMANCE / "keyed.gx").read_bytes())
+    if is_adopted:
+        gx.open(path, "a").close()
+    path.write_bytes(before + path.read_bytes())
+    wanted = described(File(path.read_bytes()).entries)
+    for _ in range(2):
+        assert described(read(path)[0]) == wanted
+        command("verify", path)
+        gx.open(path, "a").close()
+
+
 def unordered(entries):
     """Compacting puts items in the order of their first write. Those without keys keep theirs."""
     return sorted(entries, key=lambda entry: repr(entry.key))
