@@ -59,8 +59,14 @@ class Outcome(NamedTuple):
 
 
 class Run:
-    def __init__(self, linked_before):
-        """`linked_before` has the slots that may reach a graph of an earlier run."""
+    def __init__(self, linked_before, drains):
+        """`linked_before` has the slots that may reach a graph of an earlier run.
+
+        With `drains`, any write may be stored before the next flush.
+        """
+        self._drains = drains
+        self._beside_graph, self._stored_beside_graph = {}, {}
+        """By id, the nodes that were written while they reached the graph and were not in it."""
         self.writes, self.repeated = {}, set()
         self._linked_before = linked_before
         self._snapshots = Snapshots()
@@ -78,6 +84,9 @@ class Run:
             self._may_link |= {n: node for n, node in reached([item]).items() if cycle_of(node)}
         self._met.append(item)
         self._look()
+        for name, node in reached([item]).items():
+            if name not in self._may_link and reached([node]).keys() & self._may_link.keys():
+                (self._stored_beside_graph if self._drains else self._beside_graph)[name] = node
 
     def outcome(self):
         self._look()
@@ -85,6 +94,12 @@ class Run:
         slots = {id(write.live): slot for slot, write in self.writes.items()}
         exact = {slot: w.snapshot for slot, w in self.writes.items() if self._is_settled(w)}
         exact |= {slots[name]: self._snapshots.copies[name] for name in linked}
+        # A stored snapshot keeps its own copy of such a node, even if the node joins the graph.
+        late = self._stored_beside_graph.keys() & self._may_link.keys()
+        exact = {slot: item for slot, item in exact.items() if not late & self._live_ids(item)}
+        self._stored_beside_graph |= {
+            name: node for name, node in self._beside_graph.items() if name not in self._may_link
+        }
         in_graph = {slot for slot, w in self.writes.items() if self._linked_copies(w)}
         nodes = list(self._graph_nodes.values())
         return Outcome(dict(self.writes), exact, in_graph, nodes, set(self.repeated))
@@ -100,6 +115,9 @@ class Run:
         written = {id(write.live) for write in self.writes.values()}
         cycle = cycle_of(item) if id(item) in written else {}
         return [node for name, node in cycle.items() if name in written]
+
+    def _live_ids(self, snapshot):
+        return {id(self._snapshots.originals[name][1]) for name in reached([snapshot])}
 
     def _linked_copies(self, write):
         pairs = (self._snapshots.originals[name] for name in reached([write.snapshot]))

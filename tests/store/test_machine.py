@@ -56,7 +56,7 @@ class ItemFile(RuleBasedStateMachine):
         self.folder, self.sizes = tempfile.TemporaryDirectory(), shrunk(page, drains, chain)
         self.path = Path(self.folder.name, "items.gx")
         self.path.touch()
-        self.key, self.out, self.handle = key, None, None
+        self.key, self.drains, self.out, self.handle = key, drains, None, None
         self.views, self.in_graph = [], set()
         self.reused = {}
         self.items = [{"id": n, "price": 0, "parts": [], "name": "Kettle"} for n in range(ITEMS)]
@@ -124,7 +124,7 @@ class ItemFile(RuleBasedStateMachine):
         self.before, self.flushed = self.path.read_bytes(), (0, None)
         self.handle = self.path.open("ab", buffering=0) if through_handle else None
         self.out = gx.open(self.handle or self.path, "a", key=self.key, flush_after=None)
-        self.run = Run(set() if through_handle else self.in_graph)
+        self.run = Run(set() if through_handle else self.in_graph, self.drains)
 
     @rule(items=SOME_ITEMS, source=st.sampled_from([None, "a", "b"]))
     def write(self, items, source):
