@@ -38,6 +38,8 @@ class Reach:
                 part = cython.cast(object, self._expander.parts.items[i])
                 if type(part) is self._leaves or _may_be_node(part):
                     found.append(part)
+        except MemoryError:
+            raise
         except Exception:
             self.refused.append(node)
         finally:

@@ -152,10 +152,11 @@ class Catalog:
 
     def _add_run(self, run: CommitRun) -> None:
         self.chains.check_origin(run.origin, run.offset)
+        before = self.runs
         while self._segments and self._segments[-1][0] > run.origin:
-            self._segments.pop()
+            before = self._segments.pop()[1]
         if not self._segments or self._segments[-1][0] < run.origin:
-            self._segments.append((run.origin, self.runs))
+            self._segments.append((run.origin, before))
         shift = self._segments[-1][1]
         self.runs = shift + run.number
         self.runs_since_full = 0 if run.has_full_directory else self.runs_since_full + 1

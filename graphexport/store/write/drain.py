@@ -10,7 +10,7 @@ from graphexport.codec.encode.values import encode_value
 from graphexport.errors import ExportError, GraphExportError
 from graphexport.model import Record
 from graphexport.store.read.replay import Pointer
-from graphexport.store.write.batches import Batch, Row, Staged, last_writes, tokens_of
+from graphexport.store.write.batches import UNWRITTEN, Batch, Row, Staged, last_writes, tokens_of
 from graphexport.store.write.graph import GraphWriter
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.links import Links
@@ -135,7 +135,9 @@ class Drain:
                 keys = state.slots.keys(page, state.items)
                 known = self._output.catalog.provenance(page, state.slots)
             slot = position - first
-            rows[position] = Row(None, keys[slot], None, known.sources[slot], known.times[slot])
+            is_written = known.runs[slot] == self._output.catalog.runs
+            source = known.sources[slot] if is_written else UNWRITTEN
+            rows[position] = Row(None, keys[slot], None, source, known.times[slot])
             rows[position].counts = False
         return rows
 
