@@ -20,12 +20,14 @@ def reached(roots: Any, ends: dict[int, Any] | None = None) -> dict[int, Any]:
     return found
 
 
-def closed(nodes: dict[int, Any]) -> dict[int, Any]:
-    """Those of `nodes`, which are by id, that reach no node outside them."""
+def closed(nodes: dict[int, Any], ends: Any = ()) -> dict[int, Any]:
+    """Those of `nodes` that reach no other node, but for `ends`. Both are by id."""
     holders: dict[int, list[int]] = {}
     leaving: list[int] = []
     for name, node in nodes.items():
         for part in parts_of(node) if is_node(node) else ():
+            if id_of(part) in ends:
+                continue
             if id_of(part) in nodes:
                 holders.setdefault(id_of(part), []).append(name)
             elif is_node(part):
@@ -35,6 +37,12 @@ def closed(nodes: dict[int, Any]) -> dict[int, Any]:
         if kept.pop(name := leaving.pop(), None) is not None:
             leaving += holders.get(name, ())
     return kept
+
+
+def addresses_in(node: Any, pointers: dict[int, int]) -> list[int]:
+    """Those of a node's own parts that are among `pointers`, which are by id."""
+    parts: Any = parts_of(node) if is_node(node) else ()
+    return [pointers[id_of(part)] for part in parts if id_of(part) in pointers]
 
 
 def held_twice(nodes: list[Any]) -> list[Any]:

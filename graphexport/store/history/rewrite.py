@@ -71,6 +71,7 @@ def _copy_run(
 ) -> None:
     first = next(writes, None)
     writer = RunWriter(output, first[0].key if first else catalog.key, run.started)
+    writer.forbid_following()
     count = 0
     for page, entries in chain([first] if first else [], writes):
         # One snapshot, since the page may be part of a dense graph.

@@ -15,7 +15,7 @@ from graphexport.store.write.graph import GraphWriter
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.links import Links
 from graphexport.store.write.output import Output
-from graphexport.store.write.overlap import Snapshots, keep_pointers
+from graphexport.store.write.overlap import Snapshots, drop_unlike_labels, keep_pointers
 from graphexport.store.write.places import FULL_PAGE, Places
 from graphexport.store.write.restating import Checkpoints
 from graphexport.store.write.updates import Updates
@@ -99,8 +99,10 @@ class Drain:
             keep_pointers(
                 output, self._places, self.graph.page, self.graph.users.by_position, rows, staged
             )
+        pointers = drop_unlike_labels(staged, self._labels) if staged.pointers else {}
         ends = sorted(max(one.positions) + 1 for one in self.waiting if one.is_full)
         self.spread = self._updates.add_rows(rows, staged, ends, is_last) // max(len(rows), 1)
+        self._labels.pointers |= pointers
 
     def _encode_graph(self, roots: list[Any]) -> PackedBlock:
         """A value that cannot be exported costs only itself, and the caller hears of it."""

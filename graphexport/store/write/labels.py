@@ -45,6 +45,8 @@ class Labels:
         """Those of tokens."""
         self._claimed = _LabelSet()
         """Those that several pages have, and that this run has given to one of its objects."""
+        self.pointers: dict[int, list[int]] = {}
+        """By token, the addresses of the pointers among the stored node's own parts, if any."""
         self._prune_at = _LEAST_TO_PRUNE
 
     @property
@@ -53,7 +55,8 @@ class Labels:
 
     def of(self, token: int) -> int | None:
         offset = self._offsets.get(token >> 32)
-        return self._by_token.get(token) if offset is None else address(offset, token % MOST_NODES)
+        first = None if offset is None else address(offset, token % MOST_NODES)
+        return self._by_token.get(token, first)
 
     def bind(self, by_token: dict[int, int]) -> None:
         self._by_token |= by_token
@@ -86,6 +89,7 @@ class Labels:
         if len(self._by_token) > self._prune_at:
             held = self._blocks.tokens(0, self._blocks.number)
             self._by_token = {one: self._by_token[one] for one in held if one in self._by_token}
+            self.pointers = {one: self.pointers[one] for one in held if one in self.pointers}
             self._bound = _LabelSet(self._by_token.values())
             self._prune_at = 2 * len(self._by_token) + _LEAST_TO_PRUNE
 

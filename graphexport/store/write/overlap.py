@@ -7,7 +7,7 @@ from graphexport.codec.encode.blocks import PackedBlock
 from graphexport.store.changes import MOST_NODES
 from graphexport.store.container.directory import Page
 from graphexport.store.differ.pairs import Pairing
-from graphexport.store.differ.sharing import reached
+from graphexport.store.differ.sharing import addresses_in, closed, reached
 from graphexport.store.write.batches import Row, Staged, tokens_of
 from graphexport.store.write.labels import Labels
 from graphexport.store.write.output import Output
@@ -59,7 +59,11 @@ class StoredOverlap:
         if self._labels.is_empty:
             return {}
         known = ((token, self._labels.of(token)) for _, token in tokens_of(graph))
-        labels = {token: label for token, label in known if label is not None}
+        labels = {
+            token: label
+            for token, label in known
+            if label is not None and token not in self._labels.pointers
+        }
         if unknown := set(labels.values()) - self._is_held.keys():
             held = self._held(linked)
             self._is_held |= {label: label in held for label in unknown}
@@ -75,6 +79,21 @@ class StoredOverlap:
                 named = self._labels.spoken_for(state).items()
                 held |= {label for label, node in named if id(node) in nodes}
         return held
+
+
+def drop_unlike_labels(staged: Staged, labels: Labels) -> dict[int, list[int]]:
+    """A node that has other pointers than its stored version is no copy of that.
+
+    Return what `labels.pointers` is to say of these nodes once they are stored.
+    """
+    found = {token: addresses_in(node, staged.pointers) for token, node in staged.by_token.items()}
+    alike = {
+        id(node): node
+        for token, node in staged.by_token.items()
+        if id(node) in staged.labels and found[token] == labels.pointers.get(token, [])
+    }
+    staged.labels = {name: staged.labels[name] for name in closed(alike, staged.pointers)}
+    return {token: addresses for token, addresses in found.items() if addresses}
 
 
 def keep_pointers(

@@ -135,6 +135,10 @@ class RunWriter:
     def _waiting_are_fresh(self) -> bool:
         return all(batch.is_fresh for batch in self._drain.waiting)
 
+    def forbid_following(self) -> None:
+        """Leave each unwritten item as it is. A copy is given all those that changed."""
+        self._drain.graph.users.may_follow = False
+
     def is_empty(self) -> bool:
         return not self._has_writes
 

@@ -29,6 +29,7 @@ class GraphUsers:
         self._output, self._places, self._graph, self._written = output, places, graph, written
         self.by_position: dict[int, LinkedItem | None] = {}
         """As the run found them. None is for a snapshot that reaches the graph."""
+        self.may_follow = True
         self.in_copies: set[int] = set()
         """The handles in copies of nodes. A rewritten item may keep a copy without comparing it."""
         for page, first in zip(places.pages, places.firsts, strict=True) if graph else ():
@@ -47,7 +48,9 @@ class GraphUsers:
             if key is not None and key_bytes(key) in by_key:
                 pairing.add_root(node, handles[by_key.pop(key_bytes(key))])
         pairing.spread()
-        same = _followers(pairing, roots, {id(handles[handle]) for handle, _ in items})
+        same = _followers(
+            pairing, roots, {id(handles[handle]) for handle, _ in items if self.may_follow}
+        )
         others = {handle for handle, _ in items if id(handles[handle]) not in same}
         others |= self._reached_by([at for at, one in unwritten.items() if one is None])
         return others, {handle for handle, _ in items} - others
