@@ -9,6 +9,7 @@ import pytest
 
 import graphexport as gx
 from tests.history.shops import back_linked, count_brands, crawl, last_counts, products, run
+from tests.history.sizes import shrunk
 from tests.support.isomorphism import assert_isomorphic
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -108,6 +109,22 @@ def test_a_node_that_joins_the_graph_is_one_object_for_a_snapshot_too(path):
         items.append({"id": "review", "of": brand["products"][-1]})
         out.write(items[-1])
     assert_isomorphic(items, gx.load(path))
+
+
+def test_a_lookup_and_a_pass_agree_on_a_node_that_was_stored_before_it_joined(path):
+    a, b, c, d = (Category(number) for number in range(4))
+    b.children.append(c)
+    c.children += [b, d]
+    d.children.append(c)
+    a.children = b.children
+    with shrunk(2, drains=True), gx.open(path, "w", flush_after=None) as out:
+        for item in (a, c, b, d, a):
+            out.write(item)
+        d.id = 4
+        out.write(a)
+    with gx.open(path, types=[Category]) as reader:
+        for position, item in enumerate(reader):
+            assert_isomorphic(item, reader[position])
 
 
 def test_a_failed_write_does_not_hide_a_link(path):

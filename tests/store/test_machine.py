@@ -192,7 +192,10 @@ class ItemFile(RuleBasedStateMachine):
         fields(changed)["price"] = price
         self.store(changed, None)
         self.close()
-        if id(changed) not in reached(others):
+        # The writer finds unwritten items in a graph by their key fields, which must be telling.
+        keys = [fields(one)["id"] for one in reached(loaded.values()).values() if is_item(one)]
+        are_telling = self.key == "id" and len(keys) == len(set(keys))
+        if id(changed) not in reached(others) and (are_telling or not has_cycle(changed)):
             assert_isomorphic(loaded, self.last.items)
 
     @precondition(lambda self: self.key and not self.out and self.last.items)
