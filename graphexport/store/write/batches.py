@@ -22,6 +22,7 @@ class Batch:
     """A block of items, and a list for each thing that their writes have said of them."""
 
     block: PackedBlock
+    weight: int
 
     def __init__(self) -> None:
         self.positions: list[int] = []

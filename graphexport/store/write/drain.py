@@ -55,6 +55,13 @@ class Drain:
             del self.waiting[0]
             self._output.push(everything=False)
 
+    def linked_weight(self) -> int:
+        """That of the batches which hold only linked items, unless those repeat much."""
+        linked = self._links.items.keys()
+        batches = [batch for batch in self.waiting if linked >= {*batch.positions}]
+        is_in_step = sum(len(batch.positions) for batch in batches) <= 2 * len(linked)
+        return sum(batch.weight for batch in batches) if is_in_step else 0
+
     def run(self, is_last: bool) -> None:
         output = self._output
         self.add_pages()

@@ -62,6 +62,8 @@ class RunWriter:
     _times: list[Any]
     _note_bytes: cython.Py_ssize_t
     _waiting_weight: cython.longlong
+    _linked_weight: cython.longlong
+    """The part of that which the linked graph accounts for, and which so may wait."""
     _pages_weight: cython.longlong
     """About that of all the pages that the last drain changed."""
     _unseen_weight: cython.longlong
@@ -252,9 +254,9 @@ class RunWriter:
         self._updating = True
         batch.is_full = is_full
         waiting.append(batch)
-        weight = batch.block.weight + len(self._positions) + (self._note_bytes >> 3)
-        self._waiting_weight += weight
-        self._unseen_weight += weight
+        batch.weight = batch.block.weight + len(self._positions) + (self._note_bytes >> 3)
+        self._waiting_weight += batch.weight
+        self._unseen_weight += batch.weight
         self._open_batch(following)
         self._updating = False
         return 0
@@ -267,15 +269,16 @@ class RunWriter:
         if not self.blocks.has_repeats and not (self._written and self._index is not None):
             drain.add_pages()
             self._waiting_weight *= bool(drain.waiting)
+        if self._unseen_weight >= WAITING_WEIGHT and self._linked_nodes:
+            with collector_paused():
+                self._links.refresh()  # While the block writer still knows which nodes were items.
+            self._unseen_weight, self._linked_weight = 0, drain.linked_weight()
         most = max(WAITING_WEIGHT, self._pages_weight // _PASSES, drain.graph_weight)
+        is_due = self._waiting_weight - self._linked_weight >= most and len(drain.waiting) > 1
         # A graph that has outgrown the limits cannot be stored, so it is stored before it can.
         room = (self.output.limits.values - drain.graph_weight) // 2
-        is_due = self._waiting_weight >= most and len(drain.waiting) > 1
         if is_due or (self._linked_nodes and self._waiting_weight >= room):
             self.flush()
-        elif self._unseen_weight >= WAITING_WEIGHT and self._linked_nodes:
-            self._links.refresh()  # While the block writer still knows which nodes were items.
-            self._unseen_weight = 0
         return 0
 
     @cython.cfunc
@@ -286,5 +289,5 @@ class RunWriter:
             self._end_batch(False)
             self._drain.run(is_last)
         self._pages_weight = self._waiting_weight * self._drain.spread
-        self._waiting_weight = self._unseen_weight = 0
+        self._waiting_weight = self._linked_weight = self._unseen_weight = 0
         return 0
