@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.item_files import small_pages
+
 settings.register_profile(
     "quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -23,3 +25,25 @@ def corpus():
     if "GRAPHEXPORT_CORPUS" not in os.environ:
         pytest.skip("GRAPHEXPORT_CORPUS is not set")
     return Path(os.environ["GRAPHEXPORT_CORPUS"])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "items.gx"
+
+
+@pytest.fixture
+def page_per_flush():
+    with small_pages():
+        yield
+
+
+@pytest.fixture(params=["one page", "a page for each flush"])
+def either_paging(request):
+    if request.param != "one page":
+        request.getfixturevalue("page_per_flush")
+
+
+@pytest.fixture
+def no_sync(monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)

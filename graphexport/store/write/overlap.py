@@ -106,11 +106,10 @@ def keep_pointers(
 ) -> None:
     """In a run without a graph, let rewritten items go on pointing at the nodes that are equal."""
     assert graph is not None
-    trial, olds = Pairing(set(), {}, {}), []
+    trial = Pairing(set(), {}, {})
     for position in sorted(uses.keys() & rows.keys()):
         page, first = places.page_at(position)
-        olds.append(output.pages.state(page).items[position - first])
-        trial.add_root(rows[position].item, olds[-1])
+        trial.add_root(rows[position].item, output.pages.state(page).items[position - first])
     trial.spread()
     met = [
         (node, one.address) for node, one in trial.at_pointers if one.address >> 32 == graph.birth
